@@ -10,7 +10,7 @@ install: $(READY)
 $(READY): setup.cfg constraints.txt
 	$(PYTHON) -c 'import sys; sys.exit("echonode needs Python 3.11 or newer" if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --constraint constraints.txt --editable '.[cluster,dev]'
 	touch $@
 
 demo: $(READY)

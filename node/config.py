@@ -21,9 +21,11 @@ from pydantic_settings import (
 
 from ai.eligibility_rules import EligibilityRules
 from ai.settings import AnalysisSettings
+from node.cluster.settings import ClusterSettings
 from node.errors import UsageError
 from node.settings import (
     DeliverySettings,
+    LimitSettings,
     ModelSettings,
     NodeSettings,
     Peer,
@@ -32,6 +34,7 @@ from node.settings import (
     TlsSettings,
     WorkerSettings,
 )
+from node.upkeep.settings import RetentionSettings
 from node.web.settings import WebSettings
 
 ENV_PREFIX = "ECHONODE_"
@@ -51,6 +54,9 @@ class Config(BaseSettings):
     eligibility: EligibilityRules = EligibilityRules()
     workers: WorkerSettings = WorkerSettings()
     delivery: DeliverySettings = DeliverySettings()
+    limits: LimitSettings = LimitSettings()
+    retention: RetentionSettings = RetentionSettings()
+    cluster: ClusterSettings = ClusterSettings()
     peers: tuple[Peer, ...] = ()
     routes: tuple[Route, ...] = ()
 

@@ -106,7 +106,7 @@ def add_to_index(
 
 
 def _insert(session: Session, table: Any, columns: dict[str, Any]) -> int:
-    return _INSERTS[table].run(session, **columns).lastrowid or 0
+    return _INSERTS[table].insert(session, **columns)
 
 
 def _note_arrival(

@@ -83,6 +83,7 @@ Host = Annotated[str, StringConstraints(strip_whitespace=True), AfterValidator(_
 AeTitle = Annotated[str, AfterValidator(_ae_title)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Port = Annotated[int, Field(ge=1, le=65535), BeforeValidator(_not_boolean)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
 Seconds = Annotated[float, Field(gt=0, le=7 * DAY_SECONDS), BeforeValidator(_not_boolean)]
 Pause = Annotated[float, Field(ge=0, le=7 * DAY_SECONDS), BeforeValidator(_not_boolean)]
 Url = Annotated[Text, AfterValidator(_url)]
@@ -158,6 +159,12 @@ class DeliverySettings(Record):
     reports_per_minute: int = Field(default=60, ge=1)
     timeout_seconds: Seconds = 30
     retry_seconds: Seconds = 10
+
+
+class LimitSettings(Record):
+    object_megabytes: Count = 8192
+    study_instances: Count = 10_000
+    free_megabytes: Annotated[int, Field(ge=0), BeforeValidator(_not_boolean)] = 256
 
 
 class Peer(Record):

@@ -1,40 +1,48 @@
 """A data folder: its files, its index, and transactions on the index."""
 
 import os
-import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, Self
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event
-from sqlalchemy.exc import DatabaseError, IntegrityError
+from sqlalchemy import select
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
-from storage import schema
+from storage import engines, pairing, schema
 from storage.errors import StorageError
 from storage.files import FileStore, make_folder
+from storage.pairing import INDEX_NAME, MARK_NAME
 from storage.prepared import Prepared
-
-INDEX_NAME = "index.sqlite"
-BUSY_SECONDS = 30
+from storage.tables import Device
 
 
 class Archive:
     """Opening one makes the folder if need be, and migrates its index. Threads may share it."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, database_url: str | None = None) -> None:
+        """The index is in the folder, unless `database_url` names a PostgreSQL database."""
         self.folder = folder
-        _prepare(folder)
-        self.files = FileStore(folder)
-        self._engine = _sqlite_engine(folder / INDEX_NAME)
+        self.is_postgresql = database_url is not None
+        make_folder(folder)
+        _require_owner(folder)
+        if database_url is None:
+            pairing.require_unpaired(folder)
+            # SQLite gives its journal files the mode of this one.
+            with suppress(FileExistsError):
+                (folder / INDEX_NAME).touch(mode=0o600, exist_ok=False)
+            self._engine = engines.sqlite_engine(folder / INDEX_NAME)
+        else:
+            self._engine = engines.postgresql_engine(database_url)
         self._writer = self._engine.execution_options(writing=True)
         # SQLite makes a waiting writer poll; this process's own threads queue here instead.
         self._write_lock = threading.Lock()
         try:
             self._migrate()
-        except StorageError:
+            self.files = FileStore(folder)
+        except BaseException:
             self.close()
             raise
 
@@ -56,68 +64,62 @@ class Archive:
     def look_up(self, query: Prepared, **values: Any) -> list[Any]:
         """One statement's rows, without the cost of a session."""
         with self._explained(), closing(self._engine.raw_connection()) as pooled:
-            return query.run(cast(sqlite3.Connection, pooled.dbapi_connection), **values).fetchall()
+            return query.run_on(pooled.dbapi_connection, self._engine.dialect, values).fetchall()
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
-        """One transaction, which is on disk when the block ends."""
-        with (
-            self._explained(),
-            self._write_lock,
-            Session(self._writer, expire_on_commit=False) as session,
-            session.begin(),
-        ):
-            yield session
+        """One transaction, which is on disk when the block ends. No other writer runs beside it."""
+        if not self._write_lock.acquire(timeout=engines.BUSY_SECONDS):
+            raise self._unusable("it is locked")
+        try:
+            with self._explained(), Session(self._writer, expire_on_commit=False) as session, session.begin():
+                yield session
+        finally:
+            self._write_lock.release()
 
     def _migrate(self) -> None:
         with self.reading() as session:
-            revision = schema.current_revision(session.connection())
-        if revision != schema.HEAD_REVISION:
-            with self.writing() as session:
-                schema.upgrade(session.connection())
+            if schema.current_revision(session.connection()) == schema.HEAD_REVISION:
+                return self._check_pairing(session)
+        with self.writing() as session:
+            pairs = self.is_postgresql and schema.current_revision(session.connection()) is None
+            if pairs:
+                pairing.require_new(self.folder)
+            schema.upgrade(session.connection())
+            if pairs:
+                pairing.pair(self.folder, session.scalars(select(Device.uid)).one())
+            return self._check_pairing(session)
+
+    def _check_pairing(self, session: Session) -> None:
+        if self.is_postgresql:
+            pairing.require_paired(self.folder, session.scalars(select(Device.uid)).one())
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
+        driver = self._engine.dialect.loaded_dbapi
         try:
             yield
-        except (IntegrityError, sqlite3.IntegrityError):
-            raise
-        except (DatabaseError, sqlite3.DatabaseError) as error:
-            raise StorageError(
-                f"cannot use the index in {self.folder}: {getattr(error, 'orig', error)}. "
-                "Check the disk, and that no other program holds the file."
-            ) from error
+        except (DBAPIError, driver.Error) as error:
+            cause = getattr(error, "orig", error)
+            if isinstance(cause, driver.IntegrityError):
+                raise
+            # PostgreSQL quotes a value that it dislikes.
+            reason = type(cause).__name__ if isinstance(cause, driver.DataError) else str(cause)
+            raise self._unusable(reason.partition("\n")[0].rstrip(".")) from error
+
+    def _unusable(self, reason: str) -> StorageError:
+        if self.is_postgresql:
+            return StorageError(
+                f"cannot use the index in PostgreSQL: {reason}. Check the server, and cluster.database_url."
+            )
+        return StorageError(
+            f"cannot use the index in {self.folder}: {reason}. "
+            "Check the disk, and that no other program holds the file."
+        )
 
 
-def _prepare(folder: Path) -> None:
-    make_folder(folder)
-    index = folder / INDEX_NAME
-    # SQLite gives its journal files the mode of this one.
-    with suppress(FileExistsError):
-        index.touch(mode=0o600, exist_ok=False)
-    if index.stat().st_uid != os.geteuid():
-        # Even root is refused: the node could not read the files that root would write.
-        raise StorageError(f"{folder} belongs to user {index.stat().st_uid}. Run echonode as that user.")
-
-
-def _sqlite_engine(path: Path) -> Engine:
-    engine = create_engine(
-        URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
-        hide_parameters=True,  # or an error would quote a patient's name
-        max_overflow=-1,
-    )
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _record: object) -> None:
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "temp_store=MEMORY"):
-            connection.execute(f"PRAGMA {pragma}")
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        # A writer takes its lock before it reads, so that what it read still holds when it commits.
-        writing = connection.get_execution_options().get("writing")
-        driver = cast(sqlite3.Connection, connection.connection.dbapi_connection)
-        driver.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-
-    return engine
+def _require_owner(folder: Path) -> None:
+    """Even root is refused: the node could not read the files that root would write."""
+    for index in (folder / INDEX_NAME, folder / MARK_NAME):
+        if index.exists() and (owner := index.stat().st_uid) != os.geteuid():
+            raise StorageError(f"{folder} belongs to user {owner}. Run echonode as that user.")

@@ -161,6 +161,14 @@ def make_folder(path: Path) -> None:
         _sync(path.parent)
 
 
+def write_durably(path: Path, content: bytes) -> None:
+    """After a power cut, the file is whole or absent."""
+    with Spool(path.parent, content) as spool:
+        spool.sync()
+        spool.move_to(path)
+    _sync(path.parent)
+
+
 def _inode(path: Path) -> int | None:
     try:
         return path.stat().st_ino

@@ -3,43 +3,51 @@
 SQLAlchemy takes ten times as long over a small statement as SQLite does.
 """
 
-import sqlite3
 from collections.abc import Callable
 from typing import Any, cast
 
-from sqlalchemy import ClauseElement
-from sqlalchemy.dialects import sqlite
+from sqlalchemy import ClauseElement, Dialect
 from sqlalchemy.orm import Session
 from sqlalchemy.sql.compiler import SQLCompiler
 
-_DIALECT = sqlite.dialect()
+Values = dict[str, Any]
+Form = tuple[str, list[Callable[[Values], Any]]]  # the SQL, and what gives each of its parameters
 
 
 class Prepared:
-    """Values are converted as SQLAlchemy would. Rows come back as tuples of what SQLite holds."""
+    """Values are converted as SQLAlchemy would. Rows come back as tuples of what the database holds."""
 
     def __init__(self, statement: ClauseElement) -> None:
         self._statement = statement
-        self._forms: dict[tuple[str, ...], tuple[str, list[Callable[[dict[str, Any]], Any]]]] = {}
+        self._forms: dict[tuple[str, ...], Form] = {}
 
-    def run(self, within: Session | sqlite3.Connection, **values: Any) -> sqlite3.Cursor:
-        """The values are the statement's parameters, and the columns that it inserts or sets."""
-        if isinstance(within, Session):
-            within.flush()
-            within = cast(sqlite3.Connection, within.connection().connection.dbapi_connection)
-        names = tuple(values)
-        if names not in self._forms:
-            self._forms[names] = self._compile(names)
-        sql, parameters = self._forms[names]
-        return within.execute(sql, [parameter(values) for parameter in parameters])
+    def run(self, session: Session, /, **values: Any) -> Any:
+        """Returns the cursor. The values are its parameters, and the columns that it inserts or sets."""
+        session.flush()
+        connection = session.connection()
+        return self.run_on(connection.connection.dbapi_connection, connection.dialect, values)
 
-    def _compile(self, names: tuple[str, ...]) -> tuple[str, list[Callable[[dict[str, Any]], Any]]]:
-        compiled = cast(SQLCompiler, self._statement.compile(dialect=_DIALECT, column_keys=list(names)))
+    def insert(self, session: Session, /, **values: Any) -> int:
+        """Returns the new row's ID."""
+        cursor = self.run(session, **values)
+        return cursor.fetchone()[0] if cursor.description else cursor.lastrowid
+
+    def run_on(self, driver: Any, dialect: Dialect, values: Values) -> Any:
+        key = (dialect.name, *values)
+        if key not in self._forms:
+            self._forms[key] = self._compile(dialect, tuple(values))
+        sql, parameters = self._forms[key]
+        return driver.execute(sql, [parameter(values) for parameter in parameters])
+
+    def _compile(self, dialect: Dialect, names: tuple[str, ...]) -> Form:
+        if not dialect.positional:
+            dialect = cast(Any, type(dialect))(paramstyle="format", dbapi=dialect.dbapi)
+        compiled = cast(SQLCompiler, self._statement.compile(dialect=dialect, column_keys=list(names)))
         defaults = {column.key: column.default for column in compiled.insert_prefetch}
 
-        def parameter(name: str) -> Callable[[dict[str, Any]], Any]:
+        def parameter(name: str) -> Callable[[Values], Any]:
             bind, default = compiled.binds[name], cast(Any, defaults.get(name))
-            convert = bind.type.dialect_impl(_DIALECT).bind_processor(_DIALECT) or (lambda value: value)
+            convert = bind.type.dialect_impl(dialect).bind_processor(dialect) or (lambda value: value)
             if name in names or (default is None and bind.required):
                 return lambda values: convert(values[name])
             if default is not None and default.is_callable:

@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.servers import Postgres
+
 # The suite runs a process on each core, so more threads in each would only contend.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Huge pages spare torch most of its page faults in the full-size tests.
@@ -43,7 +45,7 @@ def samples():
 @pytest.fixture(scope="session")
 def program():
     """Finds a system program. pynetdicom installs its own `storescu` beside Python, which is passed over."""
-    folders = [*os.get_exec_path(), "/usr/sbin"]
+    folders = [*os.get_exec_path(), "/usr/sbin", *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
     path = os.pathsep.join(folder for folder in folders if Path(folder) != Path(sys.executable).parent)
 
     def find(name):
@@ -70,3 +72,15 @@ def echonode():
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def postgresql(program):
+    with Postgres(program) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    """Runs a test on each database: None for SQLite, and then an empty one in PostgreSQL."""
+    return request.getfixturevalue("postgresql").new_database() if request.param == "postgresql" else None

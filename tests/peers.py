@@ -224,7 +224,7 @@ class Node:
 
     @cached_property
     def archive(self):
-        archive = Archive(self.data_dir)
+        archive = Archive(self.data_dir, self._settings.get("cluster", {}).get("database_url"))
         weakref.finalize(self, archive.close)
         return archive
 

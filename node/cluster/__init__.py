@@ -1,0 +1,1 @@
+"""Several listeners and workers as one node."""

@@ -1,0 +1,1 @@
+"""Verifying, backing up and thinning out the archive."""
