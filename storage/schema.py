@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection, inspect, text
 
 import storage
-from storage import closings, commitments, console_tables, holdings, pulls  # noqa: F401 (they add to the schema)
+
+# Importing these adds their tables to the schema.
+from storage import closings, commitments, console_tables, holdings, pulls, upkeep_tables  # noqa: F401
 from storage.errors import StorageError
 
 if TYPE_CHECKING:
     from alembic.config import Config
 
 # Named here so that a command on a current index need not import Alembic.
-HEAD_REVISION = "0003"
+HEAD_REVISION = "0004"
 
 
 def current_revision(connection: Connection) -> str | None:

@@ -124,6 +124,9 @@ class Study(Table):
     sending: Mapped[Sending] = mapped_column(default=Sending.NOTHING)
     reanalysis_asked: Mapped[bool] = mapped_column(default=False)
     held: Mapped[bool] = mapped_column(default=False)
+    # Whether a peer was told that it may rely on this copy. None where no record was kept.
+    committed: Mapped[bool | None] = mapped_column(default=False)
+    repeated_at: Mapped[datetime | None]  # when an instance that it already had last came again
 
     analysis: Mapped["Analysis | None"] = relationship()
     jobs: Mapped[list["Job"]] = relationship(viewonly=True)
@@ -185,7 +188,7 @@ class Conflict(Copy, Table):
     """A later copy of a SOP instance, with other content."""
 
     __tablename__ = "conflicts"
-    __table_args__ = (UniqueConstraint("instance_id", "sha256"),)
+    __table_args__ = (UniqueConstraint("instance_id", "sha256"), Index(None, "path"))
 
     study_id: Mapped[int] = mapped_column(ForeignKey("studies.id"), index=True)
     instance_id: Mapped[int] = mapped_column(ForeignKey("instances.id"))
@@ -250,7 +253,7 @@ class Document(Table):
     __tablename__ = "documents"
 
     report_id: Mapped[int] = mapped_column(ForeignKey("reports.id"), index=True)
-    instance_id: Mapped[int] = mapped_column(ForeignKey("instances.id"))
+    instance_id: Mapped[int] = mapped_column(ForeignKey("instances.id"), index=True)
     kind: Mapped[str]
 
     instance: Mapped[Instance] = relationship()
