@@ -15,6 +15,7 @@ from node.errors import Refused
 from node.ingest import Incoming, Outcome, Receipt, ingest
 from storage import studies
 from storage.archive import Archive
+from storage.errors import NoRoom
 from storage.tables import Study
 
 
@@ -37,7 +38,7 @@ def import_files(
             continue
         try:
             receipt = _import_file(config, archive, path)
-        except Refused as error:
+        except (NoRoom, Refused) as error:
             imported.refused.append((path, str(error)))
             continue
         if receipt:

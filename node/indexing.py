@@ -10,13 +10,15 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from pydicom import uid
-from sqlalchemy import bindparam, exists, insert, select
+from sqlalchemy import bindparam, exists, func, insert, select
 from sqlalchemy.orm import Session
 
 from node.attributes import Attributes
 from node.config import Config
 from storage import arrivals, closings, pulls, studies
+from storage.errors import NoRoom
 from storage.files import StoredFile
+from storage.keeping import note_repeat
 from storage.prepared import Prepared
 from storage.tables import Conflict, Instance, Report, Series, Study
 
@@ -40,6 +42,14 @@ _KNOWN = Prepared(
         exists().where(Report.study_id == _STUDY_ID),
         exists().where(pulls.Pull.study_uid == _STUDY_UID),
         exists().where(closings.Closing.study_uid == _STUDY_UID),
+    )
+)
+_COPIES = Prepared(
+    select(
+        *(
+            select(func.count()).where(table.study_id == bindparam("study_id")).scalar_subquery()
+            for table in (Instance, Conflict)
+        )
     )
 )
 _INSERTS = {table: Prepared(insert(table)) for table in (Study, Series, Instance)}
@@ -86,7 +96,11 @@ def add_to_index(
     known = _Known(*_KNOWN.run(session, **uids).fetchone())
     if known.instance_id:
         first = session.get_one(Instance, known.instance_id)
-        return Receipt(_index_copy(session, first, attributes, copy), first.id, first.study_id, sop_uid)
+        outcome = _index_copy(config, session, first, attributes, copy)
+        return Receipt(outcome, first.id, first.study_id, sop_uid)
+    # A full study must still get its report.
+    if known.study_id and (origin.live or not attributes.instance["own_report"]):
+        _require_room(config, session, known.study_id)
     study_id = known.study_id or _insert(session, Study, attributes.patient | attributes.study | titles)
     if not known.study_id:
         source = origin.calling_ae_title or ("DICOMweb" if origin.live else "a file")
@@ -103,6 +117,12 @@ def add_to_index(
         if study and not study.held and _names_another_patient(study, attributes):
             studies.note_other_patient(session, study)  # a withdrawal does not wait for a lull
     return Receipt(Outcome.NEW, instance_id, study_id, sop_uid)
+
+
+def _require_room(config: Config, session: Session, study_id: int) -> None:
+    limit = config.limits.study_instances
+    if sum(_COPIES.run(session, study_id=study_id).fetchone()) >= limit:
+        raise NoRoom(f"its study is at limits.study_instances, {limit}")
 
 
 def _insert(session: Session, table: Any, columns: dict[str, Any]) -> int:
@@ -129,11 +149,16 @@ def _sent_images(session: Session, study_id: int, sender: str) -> bool:
     return session.scalar(images.where(Instance.rows > 0).limit(1)) is not None
 
 
-def _index_copy(session: Session, first: Instance, attributes: Attributes, copy: dict[str, Any]) -> Outcome:
+def _index_copy(
+    config: Config, session: Session, first: Instance, attributes: Attributes, copy: dict[str, Any]
+) -> Outcome:
     later = select(Conflict).filter_by(instance_id=first.id, sha256=copy["sha256"])
     if same := first if first.sha256 == copy["sha256"] else session.scalar(later):
         same.size_bytes = copy["size_bytes"]  # a restored file may have other meta information
+        note_repeat(session, first.study_id)
         return Outcome.DUPLICATE
+    _require_room(config, session, first.study_id)
+    note_repeat(session, first.study_id)
     study = session.get_one(Study, first.study_id, with_for_update=True)
     session.add(Conflict(study_id=study.id, instance_id=first.id, **copy))
     log.warning("study %s: instance %s came again with other content", study.study_uid, first.sop_uid)

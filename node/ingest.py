@@ -15,13 +15,13 @@ from node.config import Config
 from node.errors import Refused
 from node.indexing import Origin, Outcome, Receipt, add_to_index
 from node.integrity import held_syntax
-from node.truncation import ends_within_pixels
 from storage.archive import Archive
 from storage.audit import Action, record_access
-from storage.files import CHUNK_BYTES, DAMAGED, Spool, StoredFile
+from storage.errors import NoRoom
+from storage.files import CHUNK_BYTES, DAMAGED, FileStore, Quota, Spool, StoredFile
 from storage.tables import Conflict, Instance
 
-__all__ = ["Incoming", "Outcome", "Receipt", "Written", "index", "ingest", "write"]
+__all__ = ["Incoming", "Outcome", "Receipt", "Written", "index", "ingest", "quota_of", "write"]
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +45,16 @@ class Written:
     incoming: Incoming
     attributes: Attributes
     file: StoredFile
+    store: FileStore
+
+
+def quota_of(config: Config) -> Quota:
+    return Quota(config.limits.object_megabytes << 20, config.limits.free_megabytes << 20)
 
 
 def ingest(config: Config, archive: Archive, incoming: Incoming) -> Receipt:
     """Returns once the object would survive a power cut. Raises Refused if it cannot be indexed."""
-    written = write(archive, incoming)
+    written = write(archive, incoming, quota_of(config))
     with archive.writing() as session:
         receipt = index(config, session, written)
         if who := incoming.who or incoming.calling_ae_title:
@@ -60,26 +65,29 @@ def ingest(config: Config, archive: Archive, incoming: Incoming) -> Receipt:
         return receipt
 
 
-def write(archive: Archive, incoming: Incoming) -> Written:
+def write(archive: Archive, incoming: Incoming, quota: Quota | None = None) -> Written:
     """The first half of `ingest`, for a caller that indexes within a transaction of its own."""
     if isinstance(incoming.data_set, Spool):
         with incoming.data_set.open_data_set() as stream:
-            return _write(archive, incoming, stream)
-    return _write(archive, incoming, incoming.data_set)
+            return _write(archive, incoming, stream, quota)
+    return _write(archive, incoming, incoming.data_set, quota)
 
 
 def index(config: Config, session: Session, written: Written) -> Receipt:
-    """The second half of `ingest`."""
+    """The second half of `ingest`. After NoRoom, the transaction is as it was."""
+    written.store.require(written.file)  # files are removed only within a transaction, so now it stays
     incoming = written.incoming
     titles = incoming.calling_ae_title, incoming.called_ae_title
     origin = Origin(str(incoming.transfer_syntax), *titles, live=incoming.live)
-    return add_to_index(config, session, written.attributes, written.file, origin)
+    try:
+        return add_to_index(config, session, written.attributes, written.file, origin)
+    except NoRoom:
+        written.store.path(written.file.path).unlink()
+        raise
 
 
-def _write(archive: Archive, incoming: Incoming, stream: BinaryIO) -> Written:
-    attributes = read_attributes(stream, incoming.transfer_syntax)
-    if incoming.file_header and ends_within_pixels(stream, incoming.transfer_syntax):
-        raise Refused("the file is cut off within its pixel data. Copy it again")
+def _write(archive: Archive, incoming: Incoming, stream: BinaryIO, quota: Quota | None) -> Written:
+    attributes = read_attributes(stream, incoming.transfer_syntax, is_file=bool(incoming.file_header))
     header = incoming.file_header or part10.file_header(
         attributes.instance["sop_class_uid"],
         attributes.instance["sop_uid"],
@@ -90,7 +98,7 @@ def _write(archive: Archive, incoming: Incoming, stream: BinaryIO) -> Written:
     # A C-STORE's spool has the wrong header if the command and the data set name different instances.
     if isinstance(incoming.data_set, Spool) and incoming.data_set.file_header == header:
         return _keep(archive, incoming, attributes, incoming.data_set)
-    with archive.files.spool(header) as spool:
+    with archive.files.spool(header, quota) as spool:
         shutil.copyfileobj(stream, spool, CHUNK_BYTES)
         return _keep(archive, incoming, attributes, spool)
 
@@ -110,7 +118,8 @@ def _keep(archive: Archive, incoming: Incoming, attributes: Attributes, spool: S
         log.warning("instance %s was damaged, and is restored. The old file goes to %s/", sop_uid, DAMAGED)
         return True
 
-    return Written(incoming, attributes, archive.files.keep(attributes.study["study_uid"], spool, is_damaged))
+    file = archive.files.keep(attributes.study["study_uid"], spool, is_damaged)
+    return Written(incoming, attributes, file, archive.files)
 
 
 def _indexed_syntax(archive: Archive, sop_uid: str, sha256: str) -> str | None:

@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 from storage import engines, pairing, schema
 from storage.errors import StorageError
 from storage.files import FileStore, make_folder
+from storage.layout import has_objects
 from storage.pairing import INDEX_NAME, MARK_NAME
 from storage.prepared import Prepared
 from storage.tables import Device
@@ -82,9 +83,15 @@ class Archive:
             if schema.current_revision(session.connection()) == schema.HEAD_REVISION:
                 return self._check_pairing(session)
         with self.writing() as session:
-            pairs = self.is_postgresql and schema.current_revision(session.connection()) is None
+            is_new = schema.current_revision(session.connection()) is None
+            pairs = is_new and self.is_postgresql
             if pairs:
                 pairing.require_new(self.folder)
+            if is_new and has_objects(self.folder):
+                raise StorageError(
+                    f"{self.folder} has objects, and its index is lost. "
+                    "Restore a backup, or run `echonode verify --rebuild`."
+                )
             schema.upgrade(session.connection())
             if pairs:
                 pairing.pair(self.folder, session.scalars(select(Device.uid)).one())

@@ -32,6 +32,7 @@ class Action(StrEnum):
     REVIEW = "review"
     ANALYSE = "analyse"
     RESEND = "resend"
+    REMOVE = "remove"
     SIGN_IN = "sign_in"  # these two concern no study
     ECHO = "echo"
 

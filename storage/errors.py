@@ -3,3 +3,7 @@
 
 class StorageError(Exception):
     """An admin must attend to the data folder or the database. The message says how."""
+
+
+class NoRoom(StorageError):
+    """An object is past a limit that the admin can raise. Its sender should keep it, and try again later."""

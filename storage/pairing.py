@@ -24,7 +24,7 @@ def require_new(folder: Path) -> None:
     if (folder / MARK_NAME).exists():
         raise StorageError(
             f"the database is empty, and {folder} belongs to another. Correct cluster.database_url, "
-            "or, if that database is lost, restore a backup."
+            "or, if that database is lost, restore a backup or run `echonode verify --rebuild`."
         )
 
 

@@ -1,9 +1,11 @@
 """The node as an application entity, whether it calls or is called."""
 
 import socket
+import time
 from contextlib import suppress
+from types import SimpleNamespace
 
-from pynetdicom import AE, Association, _config
+from pynetdicom import AE, Association, _config, timer
 from pynetdicom.events import Event
 
 from node import __version__
@@ -15,6 +17,8 @@ def new_entity(ae_title: str) -> AE:
     # pynetdicom would format every PDU and identifier for a log that is never written.
     _config.LOG_HANDLER_LEVEL = "none"
     _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
+    # Its timers follow the wall clock, so a step forward would abort every association as idle.
+    timer.time = SimpleNamespace(time=time.monotonic)  # type: ignore[assignment]
     entity = AE(ae_title)
     entity.implementation_version_name = f"ECHONODE_{__version__}"[:16]
     entity.maximum_pdu_size = 0  # no limit: the cost is in the number of PDUs

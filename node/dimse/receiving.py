@@ -7,11 +7,11 @@ from node.config import Config
 from node.dimse.admission import Caller
 from node.dimse.statuses import Declined, Status
 from node.errors import Refused
-from node.ingest import Incoming, ingest
+from node.ingest import Incoming, ingest, quota_of
 from node.logs import describe
 from node.settings import Right
 from storage.archive import Archive
-from storage.errors import StorageError
+from storage.errors import NoRoom, StorageError
 from storage.files import Spool
 
 log = logging.getLogger(__name__)
@@ -31,15 +31,15 @@ class Reception:
         try:
             sender.require(Right.STORE)
             header = part10.file_header(*uids, sender.ae_title, sender.called_ae_title)
-            self._spool = archive.files.spool(header)
-        except (Declined, OSError) as error:
+            self._spool = archive.files.spool(header, quota_of(config))
+        except (Declined, NoRoom, OSError) as error:
             self._spool = error
 
     def write(self, chunk: memoryview) -> None:
         try:
             if isinstance(self._spool, Spool):
                 self._spool.write(chunk)
-        except OSError as error:
+        except (NoRoom, OSError) as error:
             self.close()
             self._spool = error
 
@@ -79,6 +79,6 @@ def _answer_to(error: Exception) -> tuple[Status, str | None]:
         return error.status, str(error)
     if isinstance(error, Refused):
         return Status.CANNOT_UNDERSTAND, str(error)
-    return Status.OUT_OF_RESOURCES if isinstance(
-        error, OSError | StorageError
-    ) else Status.PROCESSING_FAILURE, None
+    if isinstance(error, OSError | StorageError):
+        return Status.OUT_OF_RESOURCES, str(error) if isinstance(error, NoRoom) else None
+    return Status.PROCESSING_FAILURE, None

@@ -1,5 +1,6 @@
 """How a report is recognised when a PACS sends it back."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -8,6 +9,6 @@ if TYPE_CHECKING:
 MANUFACTURER = "echonode"
 
 
-def is_own_report(dataset: "Dataset") -> bool:
+def is_own_report(dataset: "Dataset | Mapping[str, str]") -> bool:
     """Whether any echonode made this object. Only Manufacturer is read: a PACS may have changed the UIDs."""
     return str(dataset.get("Manufacturer", "")).strip().lower() == MANUFACTURER

@@ -12,6 +12,7 @@ import uvicorn
 from node.config import Config
 from node.errors import UsageError
 from node.web.app import create_app
+from node.web.connections import Connection
 from node.web.settings import WebSettings
 from storage.archive import Archive
 
@@ -26,6 +27,8 @@ def web_server(config: Config, archive: Archive) -> Iterator[None]:
     settings = config.web
     options = uvicorn.Config(
         create_app(config, archive),
+        http=Connection,
+        loop="uvloop",
         log_config=None,
         access_log=False,  # a query string holds names
         server_header=False,

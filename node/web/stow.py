@@ -2,14 +2,16 @@
 
 import logging
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
 
 from node import ingest
 from node.attributes import read_attributes
+from node.config import Config
 from node.errors import Refused
 from node.logs import describe
 from node.web import dicom_json
@@ -17,7 +19,8 @@ from node.web.media import json_type
 from node.web.site import STUDY, caller_of, path_uids, resource_url, service_url, site_of
 from node.web.upload import Upload, Uploads, receive_parts
 from storage.audit import Action, record_access
-from storage.errors import StorageError
+from storage.errors import NoRoom, StorageError
+from storage.tables import Instance, Study
 
 log = logging.getLogger(__name__)
 router = APIRouter()
@@ -39,12 +42,15 @@ class _Failure:
     sop_uid: str = ""
 
 
+Outcome = ingest.Written | _Failure
+
+
 @router.post("/studies")
 @router.post(STUDY)
 async def store(request: Request) -> Response:
     site, media_type = site_of(request), json_type(request)
     path_uids(request)
-    with closing(Uploads(site.archive.files)) as uploads:
+    with closing(Uploads(site.archive.files, ingest.quota_of(site.config))) as uploads:
         await receive_parts(request, uploads, site.config.web.max_upload_megabytes)
         outcomes = await run_in_threadpool(_store_all, request, uploads.parts)
     stored = [each for each in outcomes if isinstance(each, ingest.Written)]
@@ -58,19 +64,19 @@ async def store(request: Request) -> Response:
     return Response(dicom_json.encode(document), _status(stored, failures), media_type=media_type)
 
 
-def _store_all(request: Request, parts: list[Upload]) -> list[ingest.Written | _Failure]:
+def _store_all(request: Request, parts: list[Upload]) -> list[Outcome]:
     outcomes = []
     for start in range(0, len(parts), BATCH):
         outcomes += _index(request, [_write(request, part) for part in parts[start : start + BATCH]])
     return outcomes
 
 
-def _write(request: Request, part: Upload) -> ingest.Written | _Failure:
+def _write(request: Request, part: Upload) -> Outcome:
     caller, spool, syntax = caller_of(request), part.spool, part.transfer_syntax
     uids = part.sop_class_uid, part.sop_uid
     try:
         if not spool:
-            raise Refused("it is not a DICOM (Part 10) file")
+            raise part.refusal or Refused("it is not a DICOM (Part 10) file")
         if not syntax:
             raise Refused("it names no transfer syntax")
         if study_uid := request.path_params.get("StudyInstanceUID"):
@@ -85,20 +91,35 @@ def _write(request: Request, part: Upload) -> ingest.Written | _Failure:
         return _failure(error, *uids)
 
 
-def _index(request: Request, batch: list[ingest.Written | _Failure]) -> list[ingest.Written | _Failure]:
+def _index(request: Request, batch: list[Outcome]) -> list[Outcome]:
     site, caller = site_of(request), caller_of(request)
-    written = [each for each in batch if isinstance(each, ingest.Written)]
-    study_uids = [each.attributes.study["study_uid"] for each in written]
     try:
         with site.archive.writing() as session:
-            for each in written:
-                ingest.index(site.config, session, each)
+            outcomes = [_index_one(site.config, session, each) for each in batch]
+            stored = (each for each in outcomes if isinstance(each, ingest.Written))
+            study_uids = [each.attributes.study["study_uid"] for each in stored]
             record_access(
                 session, who=caller.who, address=caller.address, action=Action.STORE, study_uids=study_uids
             )
     except Exception as error:  # noqa: BLE001 (the answer must still name what earlier batches stored)
         return [each if isinstance(each, _Failure) else _failure(error, *_uids(each)) for each in batch]
-    return batch
+    return outcomes
+
+
+def _index_one(config: Config, session: Session, part: Outcome) -> Outcome:
+    if isinstance(part, _Failure):
+        return part
+    try:
+        receipt = ingest.index(config, session, part)
+    except (FileNotFoundError, NoRoom) as error:
+        return _failure(error, *_uids(part))
+    if receipt.outcome is ingest.Outcome.NEW:
+        return part
+    # Only the first copy is served, and it may be in another study or series.
+    first = session.get_one(Instance, receipt.instance_id)
+    study = {"study_uid": session.get_one(Study, first.study_id).study_uid}
+    served = replace(part.attributes, study=study, series={"series_uid": first.series.series_uid})
+    return replace(part, attributes=served)
 
 
 def _uids(written: ingest.Written) -> tuple[str, str]:
@@ -108,6 +129,8 @@ def _uids(written: ingest.Written) -> tuple[str, str]:
 def _failure(error: Exception, sop_class_uid: str, sop_uid: str) -> _Failure:
     if isinstance(error, Refused):
         return _Failure(CANNOT_UNDERSTAND, str(error), sop_class_uid, sop_uid)
+    if isinstance(error, NoRoom):
+        return _Failure(OUT_OF_RESOURCES, str(error), sop_class_uid, sop_uid)
     log.error("storing failed: %s", describe(error))
     reason = OUT_OF_RESOURCES if isinstance(error, OSError | StorageError) else PROCESSING_FAILURE
     return _Failure(reason, "it could not be written. The node's log has the cause", sop_class_uid, sop_uid)

@@ -19,7 +19,8 @@ from starlette.requests import Request
 
 from node.attributes import UID_PATTERN
 from node.web.media import CHUNK_BYTES, DICOM, MULTIPART, parse_media_type
-from storage.files import FileStore, Spool
+from storage.errors import NoRoom
+from storage.files import FileStore, Quota, Spool
 
 MAX_PARTS = 10_000
 MAX_META_BYTES = 1 << 16
@@ -28,20 +29,21 @@ STALL_SECONDS = 120
 
 @dataclass
 class Upload:
-    """One part. It has no spool unless it starts as a DICOM file does."""
+    """One part. It has no spool unless it starts as a DICOM file does, and there is room for it."""
 
-    spool: Spool | None = None
     sop_class_uid: str = ""  # these are as its meta information claims, or else empty
     sop_uid: str = ""
     transfer_syntax: str = ""
+    spool: Spool | None = None
+    refusal: NoRoom | None = None
 
 
 class Uploads:
     """Closing removes the files that the archive has not kept."""
 
-    def __init__(self, files: FileStore) -> None:
+    def __init__(self, files: FileStore, quota: Quota) -> None:
         self.parts: list[Upload] = []
-        self._files = files
+        self._files, self._quota = files, quota
         self._start = bytearray()
         self._open: Upload | None = None
 
@@ -51,7 +53,11 @@ class Uploads:
             if len(self._start) > MAX_META_BYTES:
                 self._begin()
         elif self._open.spool:
-            self._open.spool.write(chunk)
+            try:
+                self._open.spool.write(chunk)
+            except NoRoom as refusal:
+                self._open.spool.close()
+                self._open.spool, self._open.refusal = None, refusal
 
     def end_part(self) -> None:
         if spool := (self._open or self._begin()).spool:
@@ -68,7 +74,11 @@ class Uploads:
             raise HTTPException(413, f"a request has at most {MAX_PARTS:,} parts. Send several")
         start, self._start = bytes(self._start), bytearray()
         uids, length = _read_meta(start)
-        self._open = Upload(self._files.spool(start[:length]) if length else None, *uids)
+        self._open = Upload(*uids)
+        try:
+            self._open.spool = self._files.spool(start[:length], self._quota) if length else None
+        except NoRoom as refusal:
+            self._open.refusal = refusal
         self.parts.append(self._open)
         self.write(memoryview(start)[length:])
         return self._open
@@ -86,7 +96,7 @@ async def receive_parts(request: Request, uploads: Uploads, max_megabytes: int) 
         await _split(body, options.get("boundary", ""), uploads)
 
 
-def _read_meta(start: bytes) -> tuple[list[str], int]:
+def _read_meta(start: bytes) -> tuple[tuple[str, str, str], int]:
     """The UIDs that it claims and its length, which is 0 if it cannot be read."""
     stream = BytesIO(start)
     with suppress(Exception):  # pydicom raises many kinds for a damaged file
@@ -95,9 +105,9 @@ def _read_meta(start: bytes) -> tuple[list[str], int]:
             stream, False, True, stop_when=lambda tag, _vr, length: tag.group != 2 or length > MAX_META_BYTES
         )
         if stream.tell() <= MAX_META_BYTES:
-            keywords = ("MediaStorageSOPClassUID", "MediaStorageSOPInstanceUID", "TransferSyntaxUID")
-            return [_claimed(meta, keyword) for keyword in keywords], stream.tell()
-    return [], 0
+            uids = _claimed(meta, "MediaStorageSOPClassUID"), _claimed(meta, "MediaStorageSOPInstanceUID")
+            return (*uids, _claimed(meta, "TransferSyntaxUID")), stream.tell()
+    return ("", "", ""), 0
 
 
 def _claimed(meta: Dataset, keyword: str) -> str:

@@ -6,9 +6,13 @@ import pytest
 from pydicom import dcmwrite, uid
 from pynetdicom.dsutils import split_dataset
 
-from node.truncation import ends_within_pixels
+from node.elements import survey
 from storage.tables import Instance
 from tests.peers import Node, clip, data_set_bytes, new_uid, save_all
+
+
+def ends_within_pixels(stream, syntax):
+    return survey(stream, syntax, [0]).ends_within_pixels
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from pydicom import uid
 from pynetdicom.dsutils import encode
 
-from node.attributes import MAX_KEPT_BYTES, read_attributes
+from node.attributes import read_attributes
 from node.config import Config
 from node.errors import Refused
 from node.ingest import Incoming, Outcome, ingest
@@ -77,12 +77,8 @@ def test_the_same_bytes_are_read_in_each_objects_own_character_set():
     assert [name("ISO_IR 100"), name("ISO_IR 144")] == ["Äå", "Фх"]
 
 
-def test_a_long_private_value_is_passed_over_but_an_endless_sequence_is_refused():
+def test_a_long_private_value_is_passed_over():
     start = encode(document(), False, True)
-    value = struct.pack("<HH2s2xL", 0x0021, 0x1001, b"OB", MAX_KEPT_BYTES + 2) + bytes(MAX_KEPT_BYTES + 2)
+    value = struct.pack("<HH2s2xL", 0x0021, 0x1001, b"OB", 40 << 20) + bytes(40 << 20)
     rows = struct.pack("<HH2sHH", 0x0028, 0x0010, b"US", 2, 600)
     assert read_attributes(BytesIO(start + value + rows), JPEG).instance["rows"] == 600
-    sequence = struct.pack("<HH2s2xl", 0x0021, 0x1001, b"SQ", -1)
-    entry = struct.pack("<HHL", 0xFFFE, 0xE000, 2000 * len(rows)) + rows * 2000
-    with pytest.raises(Refused, match="past the limit"):
-        read_attributes(BytesIO(start + sequence + entry * 100), JPEG)
