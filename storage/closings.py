@@ -51,7 +51,8 @@ def is_closing(session: Session, study_uid: str, sop_uid: str, grace: timedelta)
     closing = _find(session, study_uid)
     if closing is None:
         return False
-    if not closing.awaited and closing.until < now():
+    # Bounded above too, or after the clock was set back the grace would last until it had caught up.
+    if not closing.awaited and not now() <= closing.until <= now() + 2 * grace:
         session.delete(closing)
         return False
     closing.awaited = [uid for uid in closing.awaited if uid != sop_uid]

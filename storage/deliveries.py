@@ -10,7 +10,10 @@ from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
 from storage import jobs
+from storage.former import former_peers
 from storage.tables import Delivery, DeliveryState, Job, JobKind, Priority, Report, Study, now
+
+RATE_WINDOW = timedelta(minutes=1)
 
 
 def queue(session: Session, report: Report, peers: Iterable[str], priority: Priority) -> None:
@@ -36,7 +39,7 @@ def last_offered(study: Study) -> dict[str, Delivery]:
 
 
 def peers_to_withdraw_from(study: Study) -> set[str]:
-    return {
+    return former_peers(study) | {
         peer
         for peer, delivery in last_offered(study).items()
         if not (delivery.report.withdrawal and delivery.state is DeliveryState.DELIVERED)
@@ -68,7 +71,7 @@ def drop(session: Session, delivery: Delivery) -> None:
 
 def offered_in_last_minute(session: Session, peer: str) -> int:
     # Bounded above too, or setting the clock back would stop all sending.
-    window = Delivery.offered_at.between(now() - timedelta(minutes=1), now())
+    window = Delivery.offered_at.between(now() - RATE_WINDOW, now())
     return session.scalar(select(func.count()).where(Delivery.peer == peer, window)) or 0
 
 

@@ -14,6 +14,7 @@ from storage.tables import Job, JobKind, Priority, UtcTime, now
 # A claim lapses unless it is renewed, which frees the jobs of a process that has died.
 LEASE = timedelta(seconds=20)
 LONGEST_BACK_OFF_SECONDS = 900
+MOST_DOUBLINGS = 30
 
 _SAME: dict[str, object] = {column: bindparam(column) for column in ("study_id", "kind", "target")}
 _FIND = Prepared(select(Job.id, Job.priority).filter_by(**_SAME))
@@ -138,7 +139,7 @@ def fail(session: Session, claim: Claim, error: str, *, retry_seconds: float) ->
 
 def back_off(retry_seconds: float, failures: int) -> timedelta:
     longest = max(retry_seconds, LONGEST_BACK_OFF_SECONDS)
-    return timedelta(seconds=min(retry_seconds * 2 ** min(failures, 30), longest))
+    return timedelta(seconds=min(retry_seconds * 2 ** min(failures, MOST_DOUBLINGS), longest))
 
 
 def _unclaim(session: Session, claim: Claim) -> Job | None:

@@ -42,6 +42,7 @@ def complete_import(session: Session, study: Study, *, send: bool) -> None:
 
 def reanalyse(session: Session, study: Study, *, send: bool) -> None:
     """Forgets what is known of each clip, so one that was skipped is tried again."""
+    _end_stale_quiet_period(study)
     study.revision += 1
     study.reanalysis_asked = True
     session.execute(update(Instance).filter_by(study_id=study.id).values(screening=None))
@@ -54,6 +55,7 @@ def note_correction(session: Session, study: Study, pause: timedelta, priority: 
 
     It is sent only if an earlier report was. A study that is still being scanned keeps its own timer.
     """
+    _end_stale_quiet_period(study)
     study.revision += 1
     study.reanalysis_asked = True
     deliveries = (delivery for report in study.reports for delivery in report.deliveries)
@@ -97,6 +99,12 @@ def screen_again(session: Session, study_id: int, priority: Priority) -> None:
 
 def record_screening(session: Session, sop_uid: str, screening: dict[str, Any] | None) -> None:
     session.execute(update(Instance).filter_by(sop_uid=sop_uid).values(screening=screening))
+
+
+def _end_stale_quiet_period(study: Study) -> None:
+    """A settled study has none running, though it seems to once the clock has been set back."""
+    if not study.held and not any(job.kind is JobKind.STUDY for job in study.jobs):
+        study.quiet_at = min(study.quiet_at, now())
 
 
 def _ask(session: Session, study: Study, priority: Priority, *, send: bool) -> None:
