@@ -3,11 +3,14 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
 
 from sqlalchemy import select
+from sqlalchemy.orm import Session
 
 from ai.analyser import Analyser
-from ai.catalogue import Catalogue
+from ai.catalogue import Catalogue, Lineup
 from ai.errors import InputError, SkipClip
 from ai.findings import not_evaluated
 from ai.header import Header, read_header
@@ -21,7 +24,7 @@ from node.catalogue import load_catalogue, route_for
 from node.config import Config
 from node.correcting import corrections_of
 from node.integrity import is_intact
-from node.jobs.guesses import guesses
+from node.jobs.guesses import TEACHABLE, guesses
 from storage import studies, verdicts
 from storage.archive import Archive
 from storage.console_tables import Guess
@@ -37,6 +40,15 @@ class Analysed:
     revision: int  # of the study, when its instances were listed
     analysis: StudyAnalysis
     headers: Sequence[Header]  # in order of arrival
+    has_shadow: bool = False  # models in shadow would read it differently
+
+
+@dataclass(frozen=True)
+class _Speaking(Catalogue):
+    """Leaves the models in shadow to a job of their own. A finding's reason still tells of them."""
+
+    def as_if_approved(self, *, phantom: bool) -> Lineup:
+        return self.speaking(phantom=phantom)
 
 
 def screen_clip(config: Config, archive: Archive, sop_uid: str) -> None:
@@ -45,15 +57,14 @@ def screen_clip(config: Config, archive: Archive, sop_uid: str) -> None:
         study = session.get_one(Study, instance.study_id)
     if instance.screening and instance.screening["skipped"]:
         return
-    header = _header(archive, instance)
+    header = header_of(archive, instance)
     if header is None:
         screening = Screening(skipped=UNREADABLE)
     elif instance.screening:
         screening = _decode_in_full(header, Screening.model_validate(instance.screening))
     else:
-        screening = _analyser(config, load_catalogue(config, archive, route_for(config, study))).screen(
-            header
-        )
+        catalogue = load_catalogue(config, archive, route_for(config, study))
+        screening = _analyser(config, catalogue).screen(header)
     with archive.writing() as session:
         studies.record_screening(session, sop_uid, screening.model_dump(mode="json"))
 
@@ -67,11 +78,12 @@ def analyse_study(config: Config, archive: Archive, study_id: int) -> Analysed:
         conflicts = [conflict for conflict in study.conflicts if not conflict.instance.own_report]
         stored, corrections = study.analysis, corrections_of(session, study_id)
     copies: list[Copy] = [*instances, *conflicts]
-    read = {copy: header for copy in copies if (header := _header(archive, copy))}
+    read = {copy: header for copy in copies if (header := header_of(archive, copy))}
     headers = [read[instance] for instance in instances if instance in read]
     if attribute := _disagreement(read):
         analysis = _held(study.study_uid, headers, attribute)
-        _save(archive, study, "", analysis)
+        with archive.writing() as session:
+            save_analysis(session, study, "", analysis, (), at=now())
         return Analysed(study_id, study.revision, analysis, headers)
     catalogue = load_catalogue(config, archive, route_for(config, study))
     basis = _basis(config, catalogue)
@@ -82,8 +94,12 @@ def analyse_study(config: Config, archive: Archive, study_id: int) -> Analysed:
         analyser = _analyser(config, catalogue)
         analysis = _analyse(analyser, study.study_uid, instances, headers, screenings, corrections)
         _require_sound_files(archive, instances, analysis)
-        _save(archive, study, basis, analysis, guesses(study_id, analysis, screenings, catalogue))
-    return Analysed(study_id, study.revision, analysis, headers)
+        guessed = guesses(study_id, analysis, screenings, catalogue)
+        with archive.writing() as session:
+            save_analysis(session, study, basis, analysis, guessed, at=now())
+    phantom = analysis.phantom
+    differs = catalogue.as_if_approved(phantom=phantom) != catalogue.speaking(phantom=phantom)
+    return Analysed(study_id, study.revision, analysis, headers, differs and analysis.excluded in TEACHABLE)
 
 
 def _analyse(
@@ -136,11 +152,12 @@ def _decode_in_full(header: Header, screening: Screening) -> Screening:
     try:
         load_loop(header).pixels(InputSpec(size=32))
     except SkipClip as reason:
+        _raise_disk_fault(reason)
         return Screening(skipped=str(reason))
     return screening
 
 
-def _header(archive: Archive, copy: Copy) -> Header | None:
+def header_of(archive: Archive, copy: Copy) -> Header | None:
     path = archive.files.path(copy.path)
     # A file that cannot be opened is the disk's fault. The job must fail, and not report without it.
     path.open("rb").close()
@@ -148,8 +165,14 @@ def _header(archive: Archive, copy: Copy) -> Header | None:
         raise _damage(copy)
     try:
         return read_header(path)
-    except InputError:
+    except InputError as error:
+        _raise_disk_fault(error)
         return None
+
+
+def _raise_disk_fault(error: Exception) -> None:
+    if isinstance(cause := error.__cause__, OSError) and cause.errno:
+        raise cause from None
 
 
 def _require_sound_files(archive: Archive, instances: Sequence[Instance], analysis: StudyAnalysis) -> None:
@@ -167,7 +190,15 @@ def _damage(copy: Copy) -> StorageError:
 
 
 def _analyser(config: Config, catalogue: Catalogue) -> Analyser:
-    return Analyser(catalogue, config.analysis, config.eligibility, cache_dir=config.node.data_dir / "cache")
+    return analyser_for(config, _Speaking(catalogue.bundles, catalogue.approvals))
+
+
+def analyser_for(config: Config, catalogue: Catalogue) -> Analyser:
+    return Analyser(catalogue, config.analysis, config.eligibility, cache_dir=cache_folder(config))
+
+
+def cache_folder(config: Config) -> Path:
+    return config.node.data_dir / "cache"
 
 
 def _basis(config: Config, catalogue: Catalogue) -> str:
@@ -177,13 +208,17 @@ def _basis(config: Config, catalogue: Catalogue) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _save(
-    archive: Archive, study: Study, basis: str, analysis: StudyAnalysis, guessed: Iterable[Guess] = ()
+def save_analysis(
+    session: Session,
+    study: Study,
+    basis: str,
+    analysis: StudyAnalysis,
+    guessed: Iterable[Guess],
+    at: datetime,
 ) -> None:
     results = {} if analysis.excluded else {each.task.value: each.result.value for each in analysis.findings}
-    with archive.writing() as session:
-        row = session.scalar(select(Analysis).filter_by(study_id=study.id)) or Analysis(study_id=study.id)
-        row.revision, row.basis, row.analysed_at = study.revision, basis, now()
-        row.fingerprint, row.result = analysis.fingerprint(), analysis.model_dump(mode="json")
-        session.add(row)
-        verdicts.index_analysis(session, study, results, guessed)
+    row = session.scalar(select(Analysis).filter_by(study_id=study.id)) or Analysis(study_id=study.id)
+    row.revision, row.basis, row.analysed_at = study.revision, basis, at
+    row.fingerprint, row.result = analysis.fingerprint(), analysis.model_dump(mode="json")
+    session.add(row)
+    verdicts.index_analysis(session, study, results, guessed)

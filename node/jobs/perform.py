@@ -5,14 +5,29 @@ from datetime import datetime
 from node.config import Config
 from node.jobs.analyse import analyse_study, screen_clip
 from node.jobs.report import settle_study
+from node.jobs.shadow import analyse_in_shadow
+from node.jobs.workers import CRASHED, TIMED_OUT
 from storage.archive import Archive
+from storage.clock import Watch
 from storage.jobs import Claim
-from storage.tables import JobKind
+from storage.tables import JobKind, now
 
 
 def perform(config: Config, archive: Archive, claim: Claim) -> datetime | None:
     """Returns when the job should run again, if it should. Running a job twice does no harm."""
+    if claim.kind is JobKind.STUDY:
+        return _report(config, archive, claim)
     if claim.kind is JobKind.SCREEN:
         screen_clip(config, archive, claim.target)
-        return None
-    return settle_study(config, archive, analyse_study(config, archive, claim.study_id), claim.priority)
+    else:
+        lost = claim.last_error if claim.last_error in (CRASHED, TIMED_OUT) else None
+        analyse_in_shadow(config, archive, claim.study_id, lost=lost)
+    return None
+
+
+def _report(config: Config, archive: Archive, claim: Claim) -> datetime | None:
+    watch = Watch()
+    analysed = analyse_study(config, archive, claim.study_id)
+    if watch.step():
+        return now()  # the quiet period may seem over, until the scheduler has mended it
+    return settle_study(config, archive, analysed, claim.priority)

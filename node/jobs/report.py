@@ -3,11 +3,8 @@
 import logging
 from dataclasses import dataclass
 from datetime import datetime
-from io import BytesIO
 
 from pydicom import Dataset
-from pydicom.filebase import DicomBytesIO
-from pydicom.filewriter import write_dataset
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -16,12 +13,16 @@ from ai.vocabulary import Exclusion
 from node import ingest
 from node.config import Config
 from node.jobs.analyse import Analysed
+from node.jobs.drafts import drafts
 from node.reports.build import DEFAULT_KINDS, build_report
 from node.reports.edition import DocumentRef, Edition, Replaced
 from node.reports.wording import WITHDRAWALS
-from storage import deliveries
+from node.upkeep.succession import after_former
+from storage import deliveries, jobs
 from storage.archive import Archive
-from storage.tables import Device, Document, Priority, Report, Sending, Study, now
+from storage.drafts import drafting
+from storage.former import former_report
+from storage.tables import Device, Document, JobKind, Priority, Report, Sending, Study, now
 
 log = logging.getLogger(__name__)
 
@@ -37,39 +38,44 @@ class Plan:
 def settle_study(config: Config, archive: Archive, analysed: Analysed, priority: Priority) -> datetime | None:
     """Returns when the study must be looked at again, if it must."""
     analysis = analysed.analysis
-    held = analysis.excluded is Exclusion.PATIENT_MISMATCH
-    not_echo = analysis.excluded is Exclusion.NOT_ECHO
     with archive.reading() as session:
         study = session.get_one(Study, analysed.study_id)
-        if study.quiet_at > now() and not held:
+        if _must_wait(study, analysis):
             return study.quiet_at if study.revision == analysed.revision else now()
         plan = _plan(config, study, analysis)
         device_uid = session.scalars(select(Device.uid)).one()
     edition = Edition(plan.version, now(), plan.replaces, device_uid) if plan else None
     documents = _documents(config, analysed, edition) if edition else {}
-    files = {kind: ingest.write(archive, _incoming(document)) for kind, document in documents.items()}
-
-    with archive.writing() as session:
+    with (
+        drafting(archive.folder, analysis.study_uid, plan.version if plan else None),
+        drafts(archive, documents) as files,
+        archive.writing() as session,
+    ):
         study = session.get_one(Study, analysed.study_id, with_for_update=True)
-        if study.revision != analysed.revision or _plan(config, study, analysis) != plan:
-            for written in files.values():
-                archive.files.path(written.file.path).unlink()
+        stale = study.revision != analysed.revision or _plan(config, study, analysis) != plan
+        if stale or _must_wait(study, analysis):
             return now()
         owed = _is_owed(study, analysis)
         waiting = deliveries.cancel_pending(study) if plan else set()
         if edition:
             study.reports.append(_report(config, session, analysis, edition, files))
             session.flush()
-        if held:
+        if analysis.excluded is Exclusion.PATIENT_MISMATCH:
             _hold(session, study, withdraw=plan is not None, waiting=waiting)
-        elif not_echo:
+        elif analysis.excluded is Exclusion.NOT_ECHO:
             # Later images or new settings can show that a reported study is no echo after all.
             peers = deliveries.peers_to_withdraw_from(study) if plan else set()
             _send(config, session, study, peers, Priority.LIVE, owed=False)
         else:
             _send(config, session, study, waiting, priority, owed=owed)
+        if analysed.has_shadow:
+            jobs.schedule(session, study.id, JobKind.SHADOW, priority=Priority.BACKLOG)
     _log(analysis, edition)
     return None
+
+
+def _must_wait(study: Study, analysis: StudyAnalysis) -> bool:
+    return study.quiet_at > now() and analysis.excluded is not Exclusion.PATIENT_MISMATCH
 
 
 def _kinds(config: Config) -> list[str]:
@@ -92,7 +98,9 @@ def _plan(config: Config, study: Study, analysis: StudyAnalysis) -> Plan | None:
     if latest and study.reanalysis_asked and set(_kinds(config)) - {each.kind for each in latest.documents}:
         needed = True  # a peer has chosen another document since
     elif analysis.excluded in WITHDRAWALS:
-        needed = latest is not None and not latest.withdrawal
+        # With no row, only a second patient takes a former report back: a stray object is no echo either.
+        mismatch = analysis.excluded is Exclusion.PATIENT_MISMATCH
+        needed = not latest.withdrawal if latest else mismatch and former_report(study) is not None
     else:
         # New models alone make no report, unless an admin has asked for one.
         needed = latest is None or (
@@ -101,7 +109,8 @@ def _plan(config: Config, study: Study, analysis: StudyAnalysis) -> Plan | None:
         )
     if not needed:
         return None
-    return Plan(latest.version + 1, _replaced(study, analysis)) if latest else Plan(1, None)
+    version, replaces = (latest.version + 1, _replaced(study, analysis)) if latest else (1, None)
+    return Plan(*after_former(study, version, replaces))
 
 
 def _images_changed(study: Study, analysis: StudyAnalysis) -> bool:
@@ -127,14 +136,6 @@ def _replaced(study: Study, analysis: StudyAnalysis) -> Replaced:
         for each in report.documents
     )
     return Replaced(reports[-1].version, reports[-1].created_at, documents)
-
-
-def _incoming(document: Dataset) -> ingest.Incoming:
-    syntax = document.file_meta.TransferSyntaxUID
-    buffer = DicomBytesIO()
-    buffer.is_implicit_VR, buffer.is_little_endian = syntax.is_implicit_VR, syntax.is_little_endian
-    write_dataset(buffer, document)
-    return ingest.Incoming(BytesIO(buffer.getvalue()), syntax)
 
 
 def _report(

@@ -1,0 +1,93 @@
+"""Runs the models in shadow, once the report is made, so that nothing they do can delay or change it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from ai.catalogue import Catalogue, Lineup
+from ai.clip import MODEL_FAULTS, Clip
+from ai.findings import not_evaluated
+from ai.header import Header
+from ai.results import Correction, Finding, Screening, StudyAnalysis
+from ai.runtime import Runtime
+from ai.vocabulary import Task
+from node.catalogue import load_catalogue, route_for
+from node.config import Config
+from node.correcting import corrections_of
+from node.jobs.analyse import analyser_for, cache_folder, header_of, save_analysis
+from node.jobs.guesses import guesses
+from storage import studies
+from storage.archive import Archive
+from storage.tables import Instance, Study
+
+
+@dataclass(frozen=True)
+class _AsIfApproved(Catalogue):
+    """Its findings go to `shadow_findings`, and nowhere else."""
+
+    def speaking(self, *, phantom: bool) -> Lineup:
+        return self.as_if_approved(phantom=phantom)
+
+
+def analyse_in_shadow(config: Config, archive: Archive, study_id: int, *, lost: str | None) -> None:
+    """`lost` says how the last try lost its worker. The models then get no other."""
+    with archive.reading() as session:
+        study = session.get_one(Study, study_id)
+        query = select(Instance).filter_by(study_id=study_id, own_report=False).order_by(Instance.id)
+        instances = session.scalars(query).all()
+        stored, corrections = study.analysis, corrections_of(session, study_id)
+    if stored is None or stored.revision != study.revision:
+        return  # the next analysis asks again
+    analysis = StudyAnalysis.model_validate(stored.result)
+    catalogue = load_catalogue(config, archive, route_for(config, study))
+    screenings = {i.sop_uid: Screening.model_validate(i.screening) for i in instances if i.screening}
+    answers: dict[str, Screening] = {}
+    findings = _failed(lost) if lost else ()
+    if not lost:
+        headers = [header for instance in instances if (header := header_of(archive, instance))]
+        answers = _labelled(config, catalogue.as_if_approved(phantom=analysis.phantom), headers, screenings)
+        if not analysis.excluded:
+            findings = _findings(config, catalogue, headers, screenings | answers, corrections)
+    differing = () if analysis.excluded else tuple(each for each in findings if each not in analysis.findings)
+    analysis = analysis.model_copy(update={"shadow_findings": differing})
+    with archive.writing() as session:
+        current = session.get_one(Study, study_id, with_for_update=True)
+        if current.revision == study.revision and current.analysis and current.analysis.basis == stored.basis:
+            for sop_uid, screening in answers.items():
+                studies.record_screening(session, sop_uid, screening.model_dump(mode="json"))
+            guessed = guesses(study_id, analysis, screenings | answers, catalogue)
+            save_analysis(session, study, stored.basis, analysis, guessed, at=stored.analysed_at)
+
+
+def _labelled(
+    config: Config, lineup: Lineup, headers: Sequence[Header], screenings: Mapping[str, Screening]
+) -> dict[str, Screening]:
+    """The screenings that the classifiers in shadow have added to."""
+    runtime, answers = Runtime(config.analysis, cache_folder(config)), {}
+    for header in headers:
+        if before := screenings.get(header.sop_uid):
+            clip = Clip(header, before, runtime, config.analysis)
+            with clip.in_shadow():
+                clip.result(lineup)
+            if clip.screening != before:
+                answers[header.sop_uid] = clip.screening
+    return answers
+
+
+def _findings(
+    config: Config,
+    catalogue: Catalogue,
+    headers: Sequence[Header],
+    screenings: Mapping[str, Screening],
+    corrections: Mapping[str, Correction],
+) -> tuple[Finding, ...]:
+    analyser = analyser_for(config, _AsIfApproved(catalogue.bundles, catalogue.approvals))
+    try:
+        return analyser.analyse(headers, screenings, released=True, corrections=corrections).findings
+    except MODEL_FAULTS as fault:
+        return _failed(str(fault))
+
+
+def _failed(cause: str) -> tuple[Finding, ...]:
+    return tuple(not_evaluated(task, f"a model in shadow failed: {cause}") for task in Task)
