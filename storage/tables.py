@@ -38,6 +38,7 @@ class JobKind(StrEnum):
     SCREEN = "screen"
     STUDY = "study"
     DELIVER = "deliver"
+    SHADOW = "shadow"  # a study's models in shadow, after its report
 
 
 class Priority(IntEnum):
@@ -129,7 +130,9 @@ class Study(Table):
     repeated_at: Mapped[datetime | None]  # when an instance that it already had last came again
 
     analysis: Mapped["Analysis | None"] = relationship()
-    jobs: Mapped[list["Job"]] = relationship(viewonly=True)
+    jobs: Mapped[list["Job"]] = relationship(
+        viewonly=True, primaryjoin=lambda: (Job.study_id == Study.id) & (Job.kind != JobKind.SHADOW)
+    )  # no state depends on the others
     reports: Mapped[list["Report"]] = relationship(order_by="Report.version")
     conflicts: Mapped[list["Conflict"]] = relationship(order_by="Conflict.id")
 
