@@ -171,7 +171,11 @@ class Analyser:
             return found
 
         def pixels(uid: str | None) -> np.ndarray:
-            return clips[uid].pixels(spec) if uid else np.zeros(spec.shape, np.uint8)
+            if not uid:
+                return np.zeros(spec.shape, np.uint8)
+            found = clips[uid].pixels(spec)
+            clips[uid].forget_loop()
+            return found
 
         if bundle.manifest.pooled:
             rows = side_by_side(outputs, filter(None, sop_uids), self._settings)

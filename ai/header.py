@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
-import pydicom
 from pydicom.dataset import Dataset
 from pydicom.errors import InvalidDicomError
 from pydicom.multival import MultiValue
 from pydicom.sequence import Sequence
 
-from ai.errors import InputError
+from ai.attributes import read_attributes
+from ai.errors import InputError, SkipClip
 from ai.vocabulary import PHANTOM_MANUFACTURER
 
 _DESCRIPTIONS = (
@@ -74,12 +74,14 @@ class Header:
 def read_header(path: Path) -> Header:
     try:
         with without_warnings():
-            header = _to_header(path, pydicom.dcmread(path, stop_before_pixels=True, defer_size="64 KB"))
+            header = _to_header(path, read_attributes(path, defer_size="64 KB"))
     except InvalidDicomError:
         raise InputError(f"{path} is not a DICOM file. Export it as DICOM (Part 10).") from None
-    except Exception as error:  # noqa: BLE001  (a damaged file raises any type, and may quote a patient)
+    except SkipClip as reason:
+        raise InputError(f"{path} cannot be read: {reason}. Export it without deflation.") from None
+    except Exception as error:
         if isinstance(error, OSError) and error.strerror:
-            raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+            raise InputError(f"{path} cannot be read: {error.strerror}.") from error
         raise InputError(f"{path} is a damaged DICOM file. Export it again.") from None
     if not (header.sop_uid and header.study_uid):
         raise InputError(f"{path} has no study or SOP Instance UID: it is an index, or it is cut short.")

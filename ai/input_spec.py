@@ -13,7 +13,9 @@ PREPROCESSING_VERSION: Final = 1
 class Framing(Record):
     """How another project cut its input from the masked frame. Such input keeps its tint."""
 
-    region: Literal["frame", "middle_square"]  # a frame is squeezed square
+    region: Literal[
+        "frame", "middle_square", "cone"
+    ]  # a frame, or the box around its cone, is squeezed square
     trim: float = Field(default=0, ge=0, lt=0.5)  # this share of the region is cut from each edge, then
     resized_margin: int = Field(default=0, ge=0, le=256)  # this many pixels once it is resized
     interpolation: Literal["area", "cubic"] = "area"

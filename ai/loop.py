@@ -75,8 +75,11 @@ class Loop:
         """Decoded at full size: a cubic resize keeps speckle that a reduced decode would have smoothed."""
         enlarged = cv2.resize(self._cone.mask, None, fx=self._reduction, fy=self._reduction)
         inside = (enlarged[: self._frames.rows, : self._frames.columns] >= 128).astype(np.uint8)
+        x, y, width, height = cv2.boundingRect(inside)
+        region = np.s_[y : y + height, x : x + width] if framing.region == "cone" else np.s_[:, :]
+        inside = inside[region]
         for index in indices:
-            picture = in_colour_of(spec, self._read(index, 1))
+            picture = in_colour_of(spec, self._read(index, 1)[region])
             yield reframe(cv2.bitwise_and(picture, picture, mask=inside), framing, spec.size)
 
     def _read(self, index: int, reduction: int) -> np.ndarray:

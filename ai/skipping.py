@@ -7,6 +7,7 @@ from pydicom import uid
 from ai.header import Header
 
 MAX_FRAME_PIXELS = 2048 * 2048
+MAX_FRAME_SIDE = 8192  # the square around a cone is as wide as its longer side
 
 _RETIRED_STILL, _RETIRED_LOOP = "1.2.840.10008.5.1.4.1.1.6", "1.2.840.10008.5.1.4.1.1.3"
 _ULTRASOUND_CLASSES = {
@@ -62,6 +63,8 @@ def undecodable_reason(header: Header) -> str | None:
 def oversize_reason(rows: int, columns: int) -> str | None:
     if rows * columns > MAX_FRAME_PIXELS:
         return f"frames of {columns} x {rows} are past the limit of {MAX_FRAME_PIXELS:,} pixels"
+    if max(rows, columns) > MAX_FRAME_SIDE:
+        return f"frames of {columns} x {rows} are past the limit of {MAX_FRAME_SIDE:,} pixels a side"
     return None
 
 

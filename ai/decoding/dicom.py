@@ -2,17 +2,17 @@
 
 import os
 import struct
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 import numpy as np
-import pydicom
 from pydicom import uid
 from pydicom.dataset import Dataset
 
+from ai.attributes import read_to_pixels
 from ai.decoding.fragments import find_fragments, group_frames, read_frames
-from ai.decoding.frames import MAX_FRAMES, Frames, has_false_colours, skip_on_damage
+from ai.decoding.frames import MAX_FRAMES, Frames, has_false_colours, require_room, skip_on_damage
 from ai.decoding.jpeg import jpeg_frames
-from ai.decoding.samples import sample_frames
+from ai.decoding.samples import MAX_SAMPLES_PER_PIXEL, sample_frames
 from ai.decoding.video import video_frames
 from ai.errors import SkipClip
 from ai.header import Header
@@ -24,9 +24,8 @@ def open_frames(header: Header, limit: int = MAX_FRAMES) -> Frames:
     if reason := undecodable_reason(header):
         raise SkipClip(reason)
     with skip_on_damage(), header.path.open("rb") as file:
-        dataset = pydicom.dcmread(file, stop_before_pixels=True)
-        deflated = header.transfer_syntax == uid.DeflatedExplicitVRLittleEndian
-        frames = _open(cast(BinaryIO, dataset.buffer) if deflated else file, dataset, header, limit)
+        dataset, rest = read_to_pixels(file)
+        frames = _open(rest, dataset, header, limit)
     if has_false_colours(frames.read(0, 2)):
         raise SkipClip("the colours are false: the pixel data is not in the colour space that it declares")
     return frames
@@ -34,10 +33,12 @@ def open_frames(header: Header, limit: int = MAX_FRAMES) -> Frames:
 
 def _open(file: BinaryIO, dataset: Dataset, header: Header, limit: int) -> Frames:
     syntax = uid.UID(header.transfer_syntax)
+    if (dataset.get("SamplesPerPixel") or 1) > MAX_SAMPLES_PER_PIXEL:
+        raise SkipClip(f"a pixel is past the limit of {MAX_SAMPLES_PER_PIXEL} samples")
     vr, length = _enter_pixel_data(file, dataset)
     start = file.tell()
-    file_size = file.seek(0, os.SEEK_END)
-    file.seek(start)
+    # Only inflating all of a deflated file would show its size.
+    file_size = start + length if syntax.is_deflated else os.fstat(file.fileno()).st_size
     if syntax in uid.MPEGTransferSyntaxes:
         return video_frames(read_frames(file, [list(find_fragments(file))])[0], limit)
 
@@ -49,6 +50,7 @@ def _open(file: BinaryIO, dataset: Dataset, header: Header, limit: int) -> Frame
         samples = 2 if dataset.PhotometricInterpretation == "YBR_FULL_422" else dataset.SamplesPerPixel
         size = header.rows * header.columns * samples * dataset.BitsAllocated // 8
         count = _frame_count(min(length, file_size - start) // size, header)
+        require_room(size * min(count, limit))
         encoded = _read_native(file, size, min(count, limit), swap=_is_swapped(dataset, vr))
 
     if syntax in (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit) and dataset.BitsAllocated == 8:

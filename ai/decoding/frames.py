@@ -11,6 +11,7 @@ from ai.errors import SkipClip
 from ai.header import without_warnings
 
 MAX_FRAMES = 64
+MAX_HELD_BYTES = 2 << 30  # of uncompressed frames that are in memory at once
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,11 @@ def _shrink(picture: np.ndarray, reduction: int) -> np.ndarray:
     return picture
 
 
+def require_room(held_bytes: int) -> None:
+    if held_bytes > MAX_HELD_BYTES:
+        raise SkipClip(f"the decoded frames are past the limit of {MAX_HELD_BYTES >> 30} GiB")
+
+
 def has_false_colours(picture: np.ndarray) -> bool:
     """An ultrasound picture has black in it. Read in the wrong colour space, its black is green or teal."""
     red, green, _ = picture[::4, ::4].astype(np.int16).transpose(2, 0, 1)
@@ -57,6 +63,8 @@ def skip_on_damage() -> Iterator[None]:
             yield
     except SkipClip:
         raise
+    except MemoryError:
+        raise SkipClip("there is not enough memory to decode it") from None
     except Exception as error:  # parsers and codecs raise every type, down to a bare StopIteration
         if isinstance(error, OSError) and error.strerror:
             raise SkipClip(f"the file cannot be read: {error.strerror}") from error

@@ -1,7 +1,7 @@
 """Encodings that give back the stored samples: uncompressed, RLE, lossless JPEG, JPEG-LS and JPEG 2000."""
 
 import struct
-from functools import cache
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -11,10 +11,13 @@ from pydicom.dataset import Dataset
 from pydicom.encaps import encapsulate
 from pydicom.pixels import as_pixel_options, get_decoder
 
-from ai.decoding.frames import Frames, from_pictures
+from ai.decoding.frames import MAX_FRAMES, Frames, from_pictures
 from ai.decoding.jpeg import lossless_samples
 from ai.decoding.photometric import rgb_converter
 from ai.errors import SkipClip
+
+MAX_SAMPLES_PER_PIXEL = 4
+MAX_FRAME_SAMPLES = 1 << 27  # for any image that is decompressed. OpenJPEG takes four bytes for each
 
 # Named, so that the pixels do not depend on which other plugins are installed.
 _PLUGINS = {
@@ -35,12 +38,14 @@ def sample_frames(encoded: list[bytes], count: int, dataset: Dataset, syntax: ui
 
     # These codecs are slow, and a frame is read again for each network.
     return from_pictures(
-        cache(picture) if syntax.is_encapsulated else picture, count=count, held=len(encoded)
+        lru_cache(MAX_FRAMES)(picture) if syntax.is_encapsulated else picture, count=count, held=len(encoded)
     )
 
 
 def decode_samples(frame: bytes, dataset: Dataset, syntax: uid.UID) -> tuple[np.ndarray, str]:
     """The samples, and their photometric interpretation."""
+    if dataset.Rows * dataset.Columns * dataset.SamplesPerPixel > MAX_FRAME_SAMPLES:
+        raise SkipClip(f"a frame is past the limit of {MAX_FRAME_SAMPLES:,} samples")
     options = as_pixel_options(dataset, number_of_frames=1, pixel_keyword="PixelData", pixel_vr="OB")
     options["planar_configuration"] = options.get("planar_configuration") or 0
     options.pop("extended_offsets", None)
@@ -49,7 +54,8 @@ def decode_samples(frame: bytes, dataset: Dataset, syntax: uid.UID) -> tuple[np.
         interpretation = dataset.PhotometricInterpretation.removesuffix("_422")  # RLE is never subsampled
         options.update(planar_configuration=1, photometric_interpretation=interpretation)
     elif syntax.is_encapsulated:
-        if _size(frame) != (dataset.Rows, dataset.Columns):
+        rows, columns, components = _shape(frame)
+        if (rows, columns) != (dataset.Rows, dataset.Columns) or components > MAX_SAMPLES_PER_PIXEL:
             raise SkipClip("a frame is not of the size that the header declares")
         # GDCM ends the process on some damaged frames, so it gets only what libjpeg-turbo cannot read.
         if syntax in uid.JPEGTransferSyntaxes and dataset.BitsAllocated == 8:
@@ -74,12 +80,13 @@ def _unpack_rle(frame: bytes, dataset: Dataset) -> bytes:
     return planes.reshape(dataset.SamplesPerPixel, -1, size[0])[:, ::-1].transpose(0, 2, 1).tobytes()
 
 
-def _size(frame: bytes) -> tuple[int, int]:
-    """Rows and columns as the codestream has them: a codec allocates by these, whatever the header says."""
+def _shape(frame: bytes) -> tuple[int, int, int]:
+    """The codestream's rows, columns and components: a codec allocates by these, whatever the header says."""
     if not frame.startswith(b"\xff\xd8"):
-        right, bottom, left, top = struct.unpack_from(">4L", frame, frame.index(b"\xff\x4f\xff\x51") + 8)
-        return bottom - top, right - left
+        sizes = frame.index(b"\xff\x4f\xff\x51") + 8
+        right, bottom, left, top, components = struct.unpack_from(">4L16xH", frame, sizes)
+        return bottom - top, right - left, components
     position = 2
     while (marker := frame[position + 1]) not in _START_OF_FRAME:
         position += 1 if marker == 0xFF else 2 + int.from_bytes(frame[position + 2 : position + 4])
-    return struct.unpack_from(">HH", frame, position + 5)
+    return struct.unpack_from(">HHB", frame, position + 5)

@@ -5,7 +5,7 @@ import io
 import cv2
 import numpy as np
 
-from ai.decoding.frames import Frames, from_pictures
+from ai.decoding.frames import Frames, from_pictures, require_room
 from ai.errors import SkipClip
 from ai.skipping import oversize_reason
 
@@ -16,7 +16,7 @@ def video_frames(stream: bytes, limit: int) -> Frames:
     source = io.BytesIO(stream)  # must outlive the capture, which does not keep it alive
     capture = cv2.VideoCapture(source, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])  # type: ignore[call-overload]
     try:
-        pictures = _read(capture, limit)
+        pictures = read_pictures(capture, limit)
         count = len(pictures)
         if count == limit:
             count = max(count, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))
@@ -34,14 +34,19 @@ def _is_video(stream: bytes) -> bool:
     return mp4 or transport_stream or stream.startswith((b"\0\0\1", b"\0\0\0\1"))
 
 
-def _read(capture: cv2.VideoCapture, limit: int) -> list[np.ndarray]:
+def read_pictures(capture: cv2.VideoCapture, limit: int) -> list[np.ndarray]:
+    """The first `limit` frames, in RGB. A stream may misstate its length, and change its size midway."""
     rows, columns = (int(capture.get(side)) for side in (cv2.CAP_PROP_FRAME_HEIGHT, cv2.CAP_PROP_FRAME_WIDTH))
     if reason := oversize_reason(rows, columns):
         raise SkipClip(reason)
+    require_room(3 * rows * columns * min(limit, int(capture.get(cv2.CAP_PROP_FRAME_COUNT))))
     pictures: list[np.ndarray] = []
     while len(pictures) < limit:
         decoded, picture = capture.read()
         if not decoded:
             break
+        if picture.size != 3 * rows * columns:
+            raise SkipClip("the frames differ in size")
+        require_room(picture.size * (len(pictures) + 1))
         pictures.append(cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))
     return pictures

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pydicom
 
+from ai.attributes import read_attributes
 from ai.decoding.dicom import open_frames
 from ai.decoding.frames import MAX_FRAMES
 from ai.errors import InputError, SkipClip
@@ -77,7 +77,7 @@ def _header(source: Path) -> Header:
 
 
 def _frames_per_second(source: Path) -> float:
-    dataset = pydicom.dcmread(source, stop_before_pixels=True, specific_tags=["FrameTime", "FrameTimeVector"])
+    dataset = read_attributes(source, specific_tags=["FrameTime", "FrameTimeVector"])
     with suppress(AttributeError, TypeError, ValueError, ArithmeticError):
         rate = 1000 / float(dataset.get("FrameTime") or np.median(dataset.FrameTimeVector))
         if 1 <= rate <= 240:

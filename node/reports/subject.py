@@ -4,10 +4,11 @@ import re
 from datetime import date, datetime, tzinfo
 from pathlib import Path
 
-from pydicom import DataElement, Dataset, config, dcmread
+from pydicom import DataElement, Dataset, config
 from pydicom.datadict import dictionary_VR
 from pydicom.multival import MultiValue
 
+from ai.attributes import read_attributes
 from ai.header import Header
 
 # A PACS files by these, so they are kept whole even where too long: cut, they could name someone else.
@@ -53,7 +54,7 @@ def time_zone(subject: Dataset) -> tzinfo | None:
 
 def _read(path: Path) -> Dataset:
     keywords = [*_IDENTIFIERS, *_MAXIMUM_LENGTHS, *_PATTERNS, *_DATES, *_ISSUERS, "StudyTime"]
-    return dcmread(path, stop_before_pixels=True, specific_tags=keywords)
+    return read_attributes(path, specific_tags=keywords)
 
 
 def _dataset(values: dict[str, str]) -> Dataset:

@@ -4,9 +4,9 @@ from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 
-import pydicom
 from PIL import Image
 
+from ai.attributes import read_attributes
 from ai.decoding.dicom import open_frames
 from ai.errors import InputError, SkipClip
 from ai.header import read_header
@@ -63,6 +63,6 @@ def _in_256_colours(image: Image.Image) -> Image.Image:
 
 def _frame_milliseconds(path: Path) -> int:
     with suppress(AttributeError, TypeError, ValueError, OverflowError):
-        stated = round(pydicom.dcmread(path, stop_before_pixels=True).FrameTime, -1)
+        stated = round(read_attributes(path).FrameTime, -1)
         return min(max(int(stated), SHORTEST_MILLISECONDS), 10_000)
     return FRAME_MILLISECONDS

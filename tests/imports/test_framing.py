@@ -43,3 +43,11 @@ def test_what_lies_outside_the_cone_is_black(frames):
 
 def test_an_input_without_framing_is_written_without_the_key():
     assert "framing" not in InputSpec().model_dump()
+
+
+def test_a_crop_to_the_cone_is_the_same_wherever_it_lies_in_the_frame(frames):
+    spec = InputSpec(frames=4, size=64, framing={"region": "cone"})
+    padded = np.pad(frames[:, :400, :400], ((0, 0), (40, 160), (320, 80), (0, 0)))
+    pixels = loop_from_frames(padded).pixels(spec)
+    assert np.array_equal(pixels, loop_from_frames(np.roll(padded, -240, axis=2)).pixels(spec))
+    assert pixels[:, 3:-3, 3:-3].all()

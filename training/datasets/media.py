@@ -7,11 +7,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from ai.decoding.frames import MAX_FRAMES
+from ai.decoding.video import read_pictures
 from ai.errors import SkipClip
+from ai.header import without_warnings
 from ai.loop import Loop, loop_from_frames
-from ai.skipping import oversize_reason
+from ai.skipping import MAX_FRAME_PIXELS, oversize_reason
 
 VIDEO_SUFFIXES = (".avi", ".mp4", ".mov", ".mkv", ".webm", ".m4v", ".mpg", ".mpeg", ".wmv", ".gif")
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
@@ -20,11 +23,9 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 def load_media(path: Path) -> Loop:
     frames: list[np.ndarray] = []
     for frame in islice(_frames(path), MAX_FRAMES):
-        if reason := oversize_reason(*frame.shape[:2]):
-            raise SkipClip(reason)
         if frames and frame.shape != frames[0].shape:
             raise SkipClip("frames of different sizes")
-        frames.append(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB))
+        frames.append(frame)
     if not frames:
         raise SkipClip("no readable frames")
     return loop_from_frames(np.stack(frames))
@@ -52,19 +53,23 @@ def _natural_order(path: Path) -> list[str]:
 
 def _image(path: Path) -> np.ndarray:
     try:
+        with without_warnings(), Image.open(path) as undecoded:
+            if reason := oversize_reason(undecoded.height, undecoded.width):
+                raise SkipClip(reason)
         frame = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+    except Image.DecompressionBombError:
+        raise SkipClip(f"an image past the limit of {MAX_FRAME_PIXELS:,} pixels") from None
     except (cv2.error, OSError):
         frame = None
     if frame is None:
         raise SkipClip("an unreadable image")
-    return frame
+    return cv2.cvtColor(frame, cv2.COLOR_BGR2RGB)
 
 
 def _video(path: Path) -> Iterator[np.ndarray]:
     # The path is made absolute, so that FFmpeg never takes its start for a protocol.
     capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
     try:
-        while (step := capture.read())[0]:
-            yield step[1]
+        yield from read_pictures(capture, MAX_FRAMES)
     finally:
         capture.release()
