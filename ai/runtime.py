@@ -1,26 +1,18 @@
 """Runs a bundle's network: OpenVINO on a CPU, torch on CUDA."""
 
-import gc
-import hashlib
 import os
 import shutil
-import sys
-import tempfile
 import threading
-import warnings
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 
+from ai import conversion
 from ai.bundle import Bundle
 from ai.errors import InputError
 from ai.settings import AnalysisSettings
 
-# Raise this when a network's code changes what it computes, so that older conversions are not reused.
-CONVERSION_VERSION = 2
 # A node uses a few models at a time. Those that were replaced must not pile up in memory.
 MAX_LOADED = 12
 CPU_OPTIONS = {
@@ -48,7 +40,7 @@ class Runtime:
         return logits
 
     def load(self, bundle: Bundle) -> Compiled:
-        key = (_identity(bundle), self._settings.device, self._settings.threads)
+        key = (conversion.identity(bundle), self._settings.device, self._settings.threads)
         with _loading:
             compiled = _loaded.pop(key, None) or (
                 _on_cuda(bundle) if self._uses_cuda() else self._on_openvino(bundle)
@@ -76,19 +68,21 @@ class Runtime:
         cache = self._cache_dir or Path(
             os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "echonode"
         )
-        folder = cache / f"{_identity(bundle)}-{import_openvino().__version__.partition('-')[0]}"
-        if not folder.is_dir():
-            _convert(bundle, folder)
-            gc.collect()  # cycles in the trace would keep torch's weights in memory beside OpenVINO's
-        return folder
+        return conversion.converted(bundle, cache)
 
     def _on_openvino(self, bundle: Bundle) -> Compiled:
-        folder = self.converted(bundle)
         options = CPU_OPTIONS | {"INFERENCE_NUM_THREADS": self._settings.threads}
+        core, folder = conversion.import_openvino().Core(), self.converted(bundle)
         try:
-            compiled = import_openvino().Core().compile_model(folder / "network.xml", "CPU", options)
-        except RuntimeError as error:
-            raise InputError(f"the converted model in {folder} is damaged. Delete that folder.") from error
+            compiled = core.compile_model(folder / conversion.NETWORK, "CPU", options)
+        except RuntimeError:
+            conversion.discard(folder)  # it was damaged, or partly deleted
+            try:
+                compiled = core.compile_model(self.converted(bundle) / conversion.NETWORK, "CPU", options)
+            except RuntimeError as error:
+                raise InputError(
+                    f"OpenVINO cannot load the model {bundle.manifest.name}. Check the machine's free memory."
+                ) from error
         request, turn = compiled.create_infer_request(), threading.Lock()
 
         def run(pixels: np.ndarray) -> np.ndarray:
@@ -99,41 +93,6 @@ class Runtime:
                 return logits
 
         return run
-
-
-def import_openvino() -> ModuleType:
-    # Without this, the import sends a usage event to OpenVINO's maker.
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
-    import openvino
-
-    return openvino
-
-
-def _identity(bundle: Bundle) -> str:
-    graph = bundle.manifest.model_dump_json(include={"weights_sha256", "architecture", "input", "views"})
-    return hashlib.sha256(f"{CONVERSION_VERSION}{graph}".encode()).hexdigest()[:32]
-
-
-def _convert(bundle: Bundle, folder: Path) -> None:
-    import torch
-
-    from ai.networks.network import load_network
-
-    openvino = import_openvino()
-    example = torch.zeros((1, *bundle.manifest.input_shape), dtype=torch.uint8)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        # Tracing warns of every shape that it fixes, and the shapes are meant to be fixed.
-        traced = torch.jit.trace(load_network(bundle), example, check_trace=False)
-        model = openvino.convert_model(traced, example_input=example, input=[list(example.shape)])
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as hidden:
-        draft = Path(hidden, "network")
-        openvino.save_model(model, draft / "network.xml", compress_to_fp16=False)
-        for path in draft.iterdir():
-            with path.open("rb") as file:
-                os.fsync(file.fileno())  # after a power cut, unwritten weights would read as zeros
-        with suppress(OSError):  # another worker finished the same conversion first
-            draft.rename(folder)
 
 
 def _on_cuda(bundle: Bundle) -> Compiled:

@@ -9,7 +9,8 @@ import numpy as np
 
 from ai.bundle import Bundle
 from ai.catalogue import bundles_in
-from ai.runtime import CPU_OPTIONS, Runtime, import_openvino
+from ai.conversion import import_openvino
+from ai.runtime import CPU_OPTIONS, Runtime
 from ai.settings import AnalysisSettings
 from benchmarks import full_size
 from benchmarks.apart import call_apart
