@@ -26,7 +26,7 @@ class Lineup:
 @dataclass(frozen=True)
 class Catalogue:
     bundles: Sequence[Bundle]  # in order of preference
-    approvals: Mapping[str, Approval]
+    approvals: Mapping[str, Approval]  # by approval key, or by the weights' hash alone
 
     @classmethod
     def load(
@@ -59,9 +59,10 @@ class Catalogue:
         raise InputError(f"no model is called {name!r}. `echonode models list` shows the installed ones.")
 
     def approval(self, bundle: Bundle) -> Approval | None:
-        if bundle.manifest.trained_on is not TrainedOn.CLINICAL:
+        manifest = bundle.manifest
+        if manifest.trained_on is not TrainedOn.CLINICAL:
             return None
-        return self.approvals.get(bundle.manifest.weights_sha256)
+        return self.approvals.get(manifest.approval_key) or self.approvals.get(manifest.weights_sha256)
 
     def in_shadow(self, bundle: Bundle) -> bool:
         return bundle.manifest.trained_on is TrainedOn.CLINICAL and not self.approval(bundle)

@@ -55,7 +55,7 @@ class Labeller:
 
     def outputs(self, pooled: Bundle) -> tuple[float, ...]:
         """One pass serves all of a pooled model's tasks."""
-        key = pooled.manifest.weights_sha256
+        key = pooled.manifest.outputs_digest
         if key not in self.screening.outputs:
             outputs = {**self.screening.outputs, key: tuple(self._logits(pooled)[0].tolist())}
             self.screening = self.screening.model_copy(update={"outputs": outputs})
@@ -78,7 +78,7 @@ class Labeller:
         return self._ask(doppler).mode if by_rule in doppler.manifest.modes else by_rule
 
     def _ask(self, bundle: Bundle) -> Label:
-        key = bundle.manifest.weights_sha256
+        key = bundle.manifest.outputs_digest
         if key not in self.screening.labels:
             label = read_label(bundle.manifest, self._logits(bundle), self.screening.mode)
             labels = {**self.screening.labels, key: label}
@@ -102,7 +102,7 @@ class Clip(Labeller):
     ) -> None:
         self.header = header
         self._correction = correction
-        self._decode = cache(partial(load_loop, header))
+        self._decode = cache(partial(_load, header))
         super().__init__(self._decode, screening or self._inspect(), runtime, settings)
 
     def result(self, lineup: Lineup) -> ClipResult:
@@ -132,9 +132,13 @@ class Clip(Labeller):
         if self.screening.skipped:
             self.screening = before
 
-    def forget_pixels(self) -> None:
-        """A long study's loops would not all fit in memory."""
+    def forget_loop(self) -> None:
+        """Its frames can be a hundred times the size of a network's input."""
         self._decode.cache_clear()
+
+    def forget_pixels(self) -> None:
+        """A long study's inputs would not all fit in memory."""
+        self.forget_loop()
         self._pixels.clear()
 
     def _inspect(self) -> Screening:
@@ -145,3 +149,13 @@ class Clip(Labeller):
         except SkipClip as skip:
             return Screening(skipped=str(skip))
         return Screening(frames=loop.frame_count, mode=loop.mode)
+
+
+def _load(header: Header) -> Loop:
+    """A file that cannot be read is the disk's fault, and may pass. No report may go without it."""
+    try:
+        return load_loop(header)
+    except SkipClip as reason:
+        if isinstance(cause := reason.__cause__, OSError) and cause.errno:
+            raise OSError(cause.errno, cause.strerror, str(header.path)) from None
+        raise

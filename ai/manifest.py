@@ -1,5 +1,7 @@
 """`model.json`: what a model is, what it was fitted on, and how to read its outputs."""
 
+import hashlib
+import json
 import re
 from typing import Annotated, Any, Final, Literal, Self
 
@@ -100,6 +102,9 @@ class Blueprint(Record):
 
 
 Share = Annotated[float, Field(ge=0, le=1)]
+# The keys that change nothing of what a model says, and those that only turn its outputs into verdicts.
+_DESCRIPTIVE = frozenset({"name", "version", "metrics", "licence"})
+_DECISIVE = frozenset({"task", "pooled", "threshold", "thresholds", "trained_on"})
 
 
 class Manifest(Blueprint):
@@ -113,6 +118,21 @@ class Manifest(Blueprint):
     metrics: dict[str, Any] = Field(default_factory=dict)
     licence: str = "unspecified"
     weights_sha256: str = Field(pattern=r"^[0-9a-f]{64}$")
+
+    @property
+    def outputs_digest(self) -> str:
+        """Equal for two models that give a clip the same outputs and the same label."""
+        return self._digest(_DESCRIPTIVE | _DECISIVE)
+
+    @property
+    def approval_key(self) -> str:
+        """The weights' hash, and a digest of all else that decides a finding."""
+        return f"{self.weights_sha256}:{self._digest(_DESCRIPTIVE)}"
+
+    def _digest(self, without: frozenset[str]) -> str:
+        # Defaults are left out, so that a release that adds a key ends no approval.
+        facts = self.model_dump(mode="json", exclude=set(without), exclude_defaults=True)
+        return hashlib.sha256(json.dumps(sorted(facts.items())).encode()).hexdigest()
 
     def threshold_of(self, task: Task) -> float:
         assert self.threshold is not None

@@ -43,7 +43,7 @@ class Screening(Record):
     skipped: str | None = None
     frames: int | None = None
     mode: Mode | None = None  # by the colour rule; a Doppler model's label outranks it
-    labels: dict[str, Label] = Field(default_factory=dict)  # by the classifier's weights hash
+    labels: dict[str, Label] = Field(default_factory=dict)  # by the classifier's `outputs_digest`
     outputs: dict[str, tuple[float, ...]] = Field(default_factory=dict)  # of pooled models, likewise
 
 

@@ -1,25 +1,37 @@
 """The models that a node uses for a study."""
 
 import re
+from contextlib import suppress
 
 from ai.catalogue import Catalogue
+from ai.errors import InputError
 from ai.results import Approval
 from node.config import Config
+from node.installed import every_bundle
 from node.settings import Route
-from storage.approvals import list_approvals
+from storage.approvals import list_approvals, narrow_approvals
 from storage.archive import Archive
 from storage.tables import Study
 
 
 def load_catalogue(config: Config, archive: Archive, route: Route | None = None) -> Catalogue:
     """Read afresh for each job, so that a new model or approval needs no restart."""
-    approvals = {
-        row.weights_sha256: Approval.model_validate(row, from_attributes=True)
-        for row in list_approvals(archive)
-    }
+    approvals = _approvals(archive)
+    if bare := {key for key in approvals if ":" not in key}:
+        # An earlier release approved the weights alone. That now stands for the models as they are found.
+        with suppress(InputError):  # a damaged bundle is for the studies that need it to report
+            manifests = [bundle.manifest for bundle in every_bundle(config)]
+            if keys := {each.approval_key for each in manifests if each.weights_sha256 in bare}:
+                narrow_approvals(archive, keys)
+                approvals = _approvals(archive)
     return Catalogue.load(
         route.models if route else None, config.models.dir, approvals=approvals, order=config.models.order
     )
+
+
+def _approvals(archive: Archive) -> dict[str, Approval]:
+    rows = list_approvals(archive)
+    return {row.weights_sha256: Approval.model_validate(row, from_attributes=True) for row in rows}
 
 
 def route_for(config: Config, study: Study) -> Route | None:

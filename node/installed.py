@@ -26,12 +26,12 @@ def site_catalogue(config_path: Path | None, models: Path | None) -> tuple["Conf
     if config_path is None:
         return None, Catalogue.load(models)
     # The database library is slow to import, and most offline commands never need it.
+    from node.archive import open_archive
     from node.catalogue import load_catalogue
     from node.config import load_config
-    from storage.archive import Archive
 
     config = load_config(config_path)
-    with Archive(config.node.data_dir) as archive:
+    with open_archive(config) as archive:
         approvals = load_catalogue(config, archive).approvals
     return config, Catalogue.load(models, config.models.dir, approvals=approvals, order=config.models.order)
 
@@ -117,6 +117,11 @@ def cite_evaluation(path: Path, bundle: Bundle, *, partly: bool = False) -> str:
     if not results:
         raise UsageError(
             f"{path} does not evaluate the weights of {bundle.manifest.name}. Evaluate this model."
+        )
+    digest = bundle.manifest.outputs_digest
+    if not (results := [each for each in results if each.get("outputs_digest", digest) == digest]):
+        raise UsageError(
+            f"{path} evaluates these weights with another input or other classes. Evaluate this model."
         )
     if phantom:
         raise UsageError(

@@ -1,6 +1,11 @@
-"""Which weights this site has approved for its patients' reports."""
+"""Which weights this site has approved for its patients' reports.
 
-from sqlalchemy import select
+`weights_sha256` holds the weights' hash, a colon, and a digest of how the model reads them.
+"""
+
+from collections.abc import Collection
+
+from sqlalchemy import delete, select
 
 from storage.archive import Archive
 from storage.tables import Approval, now
@@ -22,12 +27,23 @@ def add_approval(
 
 
 def remove_approval(archive: Archive, weights_sha256: str) -> bool:
-    """Returns whether there was one to remove."""
+    """A hash alone removes every approval of those weights. Returns whether there was one to remove."""
+    matches = Approval.weights_sha256.startswith(weights_sha256)
     with archive.writing() as session:
-        approval = session.scalar(select(Approval).filter_by(weights_sha256=weights_sha256))
-        if approval:
-            session.delete(approval)
-    return approval is not None
+        return bool(session.scalars(delete(Approval).where(matches).returning(Approval.id)).all())
+
+
+def narrow_approvals(archive: Archive, keys: Collection[str]) -> None:
+    """Puts these keys in the place of an approval that has their weights' hash and no digest."""
+    with archive.writing() as session:
+        rows = {row.weights_sha256: row for row in session.scalars(select(Approval))}
+        for weights, row in rows.items():
+            narrower = {key for key in keys if key.startswith(f"{weights}:")}
+            kept = ("model_name", "approved_by", "approved_at", "evaluation")
+            facts = {column: getattr(row, column) for column in kept}
+            session.add_all(Approval(weights_sha256=key, **facts) for key in narrower - rows.keys())
+            if narrower:
+                session.delete(row)
 
 
 def list_approvals(archive: Archive) -> list[Approval]:

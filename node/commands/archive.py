@@ -137,17 +137,17 @@ def release(
 
 @contextmanager
 def opened_node(config_path: Path, *, sends: bool = False) -> Iterator[tuple["Config", "Archive"]]:
+    from node.archive import open_archive
     from node.config import load_config
     from node.logs import configure_logging
     from node.resending import report_peers
-    from storage.archive import Archive
 
     config = load_config(config_path)
     if sends:
         report_peers(config)
     # The table at the end says what the log would.
     configure_logging("critical")
-    with Archive(config.node.data_dir) as archive:
+    with open_archive(config) as archive:
         yield config, archive
 
 

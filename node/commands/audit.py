@@ -40,14 +40,14 @@ def audit(
     config_path: ConfigOption = DEFAULT_CONFIG,
 ) -> None:
     """List who stored, queried, fetched or changed which study, newest first."""
+    from node.archive import open_archive
     from node.config import load_config
-    from storage.archive import Archive
     from storage.audit import accesses
 
     if as_json and as_csv:
         raise UsageError("choose one of --json and --csv.")
     start, end = _time("--since", since, days=0), _time("--until", until, days=1)
-    with Archive(load_config(config_path).node.data_dir) as archive, archive.reading() as session:
+    with open_archive(load_config(config_path)) as archive, archive.reading() as session:
         found = accesses(
             session, study_uid=study, patient_id=patient, who=who, action=action, since=start, before=end
         )

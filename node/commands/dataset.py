@@ -115,9 +115,10 @@ def _archived_studies(config: "Config", models: Path | None) -> Iterator["Source
     from ai.catalogue import Catalogue
     from ai.results import Label
     from ai.vocabulary import Mode, Result
+    from node.archive import open_archive
     from node.catalogue import route_for
-    from storage.archive import INDEX_NAME, Archive
     from storage.labels import agreed_results, clip_labels
+    from storage.pairing import INDEX_NAME, MARK_NAME
     from storage.tables import Instance, Study
     from training.datasets.sources import SourceClip, SourceStudy
 
@@ -125,7 +126,7 @@ def _archived_studies(config: "Config", models: Path | None) -> Iterator["Source
     def routed(folder: Path) -> Catalogue:
         return Catalogue.load(models, folder, config.models.dir, order=config.models.order)
 
-    if not (config.node.data_dir / INDEX_NAME).exists():
+    if not any((config.node.data_dir / name).exists() for name in (INDEX_NAME, MARK_NAME)):
         raise InputError(f"There is no archive in {config.node.data_dir}. Name the node's settings with -c.")
     query = (
         select(Study, Instance.sop_uid, Instance.path, Instance.released)
@@ -134,7 +135,7 @@ def _archived_studies(config: "Config", models: Path | None) -> Iterator["Source
         .order_by(Study.id, Instance.id)
         .execution_options(yield_per=1000)
     )
-    with Archive(config.node.data_dir) as archive, archive.reading() as session:
+    with open_archive(config) as archive, archive.reading() as session:
         given = {
             sop_uid: Label(
                 view=each.view,

@@ -82,6 +82,10 @@ def evaluate(
                 typer.echo(
                     f"{bundle.manifest.name}: the threshold is now {bundle.manifest.threshold:.4g}", err=True
                 )
+        if set_threshold and any(bundle.manifest.trained_on == "clinical" for bundle in bundles):
+            typer.echo(
+                "A model whose threshold changed is in shadow until `echonode models approve`.", err=True
+            )
     evaluation = judge(predictions, PAPER if interval == "paper" else TRUE_95)
     if out:
         from training.evaluation.export import write_evaluation, write_predictions

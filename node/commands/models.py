@@ -149,10 +149,10 @@ def approve(
     config: ConfigOption = DEFAULT_CONFIG,
 ) -> None:
     """Let a clinical model speak in this site's reports. No report is sent."""
+    from node.archive import open_archive
     from node.config import load_config
     from node.installed import cite_evaluation, require_approvable, site_bundle
     from storage.approvals import add_approval
-    from storage.archive import Archive
 
     settings = load_config(config)
     bundle = site_bundle(settings, name)
@@ -162,10 +162,10 @@ def approve(
     if not (by := " ".join(by.split())) or len(by) > 64:
         raise UsageError("--by takes the name of the person who approves, in up to 64 characters.")
     citation = cite_evaluation(evaluation, bundle, partly=partly_evaluated) if evaluation else None
-    with Archive(settings.node.data_dir) as archive:
+    with open_archive(settings) as archive:
         add_approval(
             archive,
-            weights_sha256=bundle.manifest.weights_sha256,
+            weights_sha256=bundle.manifest.approval_key,
             model_name=bundle.manifest.name,
             approved_by=by,
             evaluation=citation,
@@ -176,18 +176,19 @@ def approve(
 @models.command()
 def remove(name: NameArgument, config: ConfigOption = DEFAULT_CONFIG) -> None:
     """Delete an installed bundle and end its approval. Reports already made stay."""
+    from node.archive import open_archive
     from node.config import load_config
     from node.installed import every_bundle, site_bundle, uninstall
     from storage.approvals import remove_approval
-    from storage.archive import Archive
 
     settings = load_config(config)
     bundle = site_bundle(settings, name)
     uninstall(bundle)
-    weights = bundle.manifest.weights_sha256
-    if all(other.manifest.weights_sha256 != weights for other in every_bundle(settings)):
-        with Archive(settings.node.data_dir) as archive:
-            remove_approval(archive, weights)
+    others = [other.manifest.approval_key for other in every_bundle(settings)]
+    with open_archive(settings) as archive:
+        for key in (bundle.manifest.weights_sha256, bundle.manifest.approval_key):
+            if not any(other.startswith(key) for other in others):
+                remove_approval(archive, key)
     typer.echo(f"Removed {name}.")
 
 

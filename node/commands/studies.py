@@ -30,15 +30,15 @@ def studies(
 ) -> None:
     """List the studies, newest first, with their findings, conflicts and deliveries."""
     from node import listing
+    from node.archive import open_archive
     from node.config import load_config
-    from storage.archive import Archive
     from storage.overview import overviews
     from storage.shortlist import shortlist
     from storage.studies import find_study
 
     if as_json and as_csv:
         raise UsageError("choose one of --json and --csv.")
-    with Archive(load_config(config_path).node.data_dir) as archive, archive.reading() as session:
+    with open_archive(load_config(config_path)) as archive, archive.reading() as session:
         count = limit or (None if as_json or as_csv else TABLE_ROWS + 1)
         named = [find_study(session, uid).id for uid in study_uids or ()]
         study_ids = named or shortlist(session, states or (), count)

@@ -25,12 +25,12 @@ def add(
     config_path: ConfigOption = DEFAULT_CONFIG,
 ) -> None:
     """Print a new token. It works at once, and cannot be shown again."""
+    from node.archive import open_archive
     from node.config import load_config
-    from storage.archive import Archive
     from storage.tables import Role
     from storage.tokens import add_token
 
-    with Archive(load_config(config_path).node.data_dir) as archive:
+    with open_archive(load_config(config_path)) as archive:
         secret = add_token(archive, name, Role(role))
     print(f"The {role} token of {name.strip()}. Keep it now: only its hash is stored.", file=sys.stderr)
     print(secret)
@@ -39,11 +39,11 @@ def add(
 @tokens.command("list")
 def list_(as_json: JsonOption = False, config_path: ConfigOption = DEFAULT_CONFIG) -> None:
     """List the tokens' names and roles."""
+    from node.archive import open_archive
     from node.config import load_config
-    from storage.archive import Archive
     from storage.tokens import list_tokens
 
-    with Archive(load_config(config_path).node.data_dir) as archive:
+    with open_archive(load_config(config_path)) as archive:
         found = list_tokens(archive)
     if as_json:
         rows = [
@@ -66,10 +66,10 @@ def list_(as_json: JsonOption = False, config_path: ConfigOption = DEFAULT_CONFI
 @tokens.command()
 def remove(name: Name, config_path: ConfigOption = DEFAULT_CONFIG) -> None:
     """Remove a token. A running node refuses it from its next request on."""
+    from node.archive import open_archive
     from node.config import load_config
-    from storage.archive import Archive
     from storage.tokens import remove_token
 
-    with Archive(load_config(config_path).node.data_dir) as archive:
+    with open_archive(load_config(config_path)) as archive:
         remove_token(archive, name)
     print(f"Removed the token of {name.strip()}.")

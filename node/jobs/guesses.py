@@ -26,7 +26,7 @@ def guesses(
             view, score = None, None
         answers = screenings.get(clip.sop_uid, Screening()).labels
         for bundle in filter(None, (lineup.screener, lineup.confirmer)):
-            if label := answers.get(bundle.manifest.weights_sha256):
+            if label := answers.get(bundle.manifest.outputs_digest):
                 view, score, shadow = (
                     label.view or label.nearest_view,
                     label.view_score,

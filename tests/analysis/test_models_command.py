@@ -4,6 +4,13 @@ import pytest
 
 from ai.bundle import MANIFEST, WEIGHTS, Bundle
 from ai.errors import InputError
+from ai.manifest import Manifest
+from node.catalogue import load_catalogue
+from node.config import load_config
+from node.errors import UsageError
+from node.installed import cite_evaluation
+from storage.approvals import add_approval
+from storage.archive import Archive
 from tests.bundles import edit_manifest, posing_as_clinical
 
 NAME = "site-regurgitation"
@@ -24,8 +31,8 @@ def listed(models):
     return {row["name"]: row for row in json.loads(models("list", "--json").stdout)["models"]}
 
 
-def evaluation(folder, weights, phantom=False, split="test"):
-    results = {NAME: {"weights_sha256": weights, "auc": 0.9, "n": 200}}
+def evaluation(folder, weights, phantom=False, split="test", **more):
+    results = {NAME: {"weights_sha256": weights, "auc": 0.9, "n": 200, **more}}
     content = {"phantom": phantom, "split": split, "created_at": "2027-01-01T10:00:00Z", "models": results}
     (folder / "evaluation.json").write_text(json.dumps(content))
     return folder / "evaluation.json"
@@ -82,6 +89,55 @@ def test_approval_needs_a_real_evaluation_or_must_be_asked_for(models, bundle, t
     assert "test split" in models(*approve, "--evaluation", on_training_data, fails=True).stderr
     models(*approve, "--without-evaluation")
     assert listed(models)[NAME]["approval"]["evaluation"] is None
+
+
+def test_an_edit_that_changes_what_a_model_says_needs_a_new_approval(models, bundle, tmp_path):
+    bundle.copy_to(folder := tmp_path / "models" / NAME)
+    models("approve", NAME, "--by", "Test Approver", "--without-evaluation")
+    config, approved = load_config(tmp_path / "echonode.toml"), bundle.manifest.model_dump(mode="json")
+    with Archive(config.node.data_dir) as archive:
+
+        def speaks(**changes):
+            edited = edit_manifest(folder, **approved | changes)
+            return not load_catalogue(config, archive).in_shadow(edited)
+
+        assert speaks(name="renamed", version="2", licence="MIT", metrics={})
+        assert not speaks(threshold=0.01)
+        assert not speaks(views=approved["views"][::-1])
+        assert not speaks(input=approved["input"] | {"mean": [0, 0, 0]})
+        assert speaks()
+
+
+def test_an_approval_of_the_weights_alone_holds_for_the_models_as_found(bundle, database_url, tmp_path):
+    (tmp_path / "echonode.toml").touch()
+    config = load_config(tmp_path / "echonode.toml")
+    for name in (NAME, "twin"):
+        bundle.copy_to(config.models.dir / name)
+    twin = edit_manifest(config.models.dir / "twin", name="twin", threshold=0.9)
+    with Archive(config.node.data_dir, database_url) as archive:
+        weights = bundle.manifest.weights_sha256
+        given = add_approval(
+            archive, weights_sha256=weights, model_name=NAME, approved_by="A", evaluation="e"
+        )
+        for each in (bundle, twin):
+            approval = load_catalogue(config, archive).approval(each)
+            assert (approval.approved_at, approval.evaluation) == (given.approved_at, "e")
+        assert load_catalogue(config, archive).in_shadow(edit_manifest(twin.folder, threshold=0.8))
+
+
+def test_stored_approvals_keep_their_key():
+    design = {"architecture": {"kind": "x3d", "hidden": 16}, "input": {"size": 64}, "views": ["a4c"]}
+    facts = {"name": "a", "task": "diastolic", "threshold": 0.25, "trained_on": "clinical"}
+    key = Manifest(**design, **facts, weights_sha256="0" * 64).approval_key
+    assert key == "0" * 64 + ":412d55272f1aa4d4b56b5d387b526f90cfbd648d819f527914293e450a86831f"
+
+
+def test_an_evaluation_with_another_input_is_not_cited(bundle, tmp_path):
+    manifest = bundle.manifest
+    path = evaluation(tmp_path, manifest.weights_sha256, outputs_digest=manifest.outputs_digest)
+    assert "AUC 0.900" in cite_evaluation(path, edit_manifest(bundle.folder, threshold=0.1))
+    with pytest.raises(UsageError, match="another input"):
+        cite_evaluation(path, edit_manifest(bundle.folder, input=manifest.input.model_dump() | {"stride": 9}))
 
 
 def test_only_clinical_models_can_be_approved(models, tmp_path):

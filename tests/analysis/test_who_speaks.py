@@ -161,3 +161,18 @@ def test_analyze_reports_real_studies_without_any_score(echonode, samples, tmp_p
         sorted(pydicom.dcmread(path).Modality == "SR" for path in tmp_path.iterdir())
         == [False] * 3 + [True] * 3
     )
+
+
+def test_a_screening_is_not_reused_once_the_classes_have_changed(study, site, tmp_path):
+    (header,), view = study([("a4c", "grey")], **REAL).values(), site[0]
+    screenings = {header.sop_uid: analyser(tmp_path / "models", site).screen(header)}
+    swapped = [{"a4c": "plax", "plax": "a4c"}.get(name, name) for name in view.manifest.classes]
+    edited = edit_manifest(view.folder, classes=swapped)
+    assert analyser(tmp_path / "models", [edited]).analyse([header], screenings).clips[0].view == "plax"
+
+
+def test_a_file_that_the_disk_cannot_give_fails_the_analysis_and_is_not_skipped(study):
+    (header,) = study([("a4c", "grey")]).values()
+    header.path.unlink()
+    with pytest.raises(FileNotFoundError):
+        analyser().screen(header)

@@ -130,6 +130,7 @@ def _identity(manifest: Manifest) -> Identity:
     return Identity(
         kind=manifest.architecture.kind,
         weights_sha256=manifest.weights_sha256,
+        outputs_digest=manifest.outputs_digest,
         trained_on=manifest.trained_on,
         views=manifest.views,
     )

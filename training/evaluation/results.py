@@ -60,6 +60,7 @@ class Calibration(Record):
 class Identity(Record):
     kind: str  # an architecture, "average", or "scores" for a table's column
     weights_sha256: str | None = None
+    outputs_digest: str | None = None  # of the weights, the input and the classes
     trained_on: str | None = None
     views: tuple[str, ...] = ()
 

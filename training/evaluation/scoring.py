@@ -50,7 +50,7 @@ class Scorer:
         self._runtime = runtime
         self._scores: dict[tuple[str, str | None, str], float] = {}
         self._pools = cache(partial(pools_of, cohort))
-        self._outputs: dict[str, dict[str, np.ndarray]] = {}  # of pooled models, by weights and clip
+        self._outputs: dict[str, dict[str, np.ndarray]] = {}  # of pooled models, by model and clip
 
     def in_split(self, rows: pd.DataFrame, bundles: Collection[Bundle], split: Split) -> pd.DataFrame:
         """The rows whose patients are in the split under the scheme of every one of the bundles."""
@@ -87,7 +87,7 @@ class Scorer:
         manifest, task = bundle.manifest, bundle.manifest.task
         assert task
         pools = [self._pools(task)[uid] for uid in studies["study_uid"]]
-        outputs = self._outputs.setdefault(manifest.weights_sha256, {})
+        outputs = self._outputs.setdefault(manifest.outputs_digest, {})
         new = [[clip] for pool in pools for clip in pool if clip not in outputs]
         for (clip,), (_, logits) in zip(new, self.run(bundle, new), strict=True):
             outputs[clip] = logits[0]
