@@ -1,7 +1,7 @@
 """Answers C-MOVE and C-GET (PS3.4 C.4.2 and C.4.3)."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from pydicom import Dataset
@@ -9,6 +9,7 @@ from pynetdicom import Association
 from pynetdicom.dimse_primitives import C_MOVE
 
 from node.config import Config
+from node.dimse.messages import is_open
 from node.dimse.outgoing import send_instance, sending_contexts
 from node.dimse.query_retrieve import Operation
 from node.dimse.sender import call
@@ -23,6 +24,8 @@ from storage.audit import Action, AuditTrail
 log = logging.getLogger(__name__)
 
 MAX_INSTANCES = 0xFFFF  # the counts in a response have 16 bits
+# A destination that only ever aborts or falls silent would otherwise cost a time-out for each instance.
+MAX_FRUITLESS_ASSOCIATIONS = 5
 
 
 @dataclass
@@ -34,8 +37,16 @@ class _Tally:
     problem: str = ""  # the first one
 
     @property
+    def sent(self) -> int:
+        return self.completed + self.warning
+
+    @property
+    def tried(self) -> int:
+        return self.sent + len(self.failed)
+
+    @property
     def remaining(self) -> int:
-        return self.total - self.completed - self.warning - len(self.failed)
+        return self.total - self.tried
 
     def fail(self, instance: StoredInstance, error: Exception) -> None:
         self.failed.append(instance.sop_uid)
@@ -51,22 +62,17 @@ def retrieve(config: Config, archive: Archive, audit: AuditTrail, operation: Ope
         raise Declined(Status.TOO_MANY_MATCHES, f"more than {MAX_INSTANCES} instances match")
     tally = _Tally(len(instances))
 
-    def send_on(association: Association) -> None:
+    def record() -> None:
         uids = {instance.study_uid for instance in instances}
         audit.record(who=caller.ae_title, address=caller.address, action=Action.FETCH, study_uids=uids)
         if peer and peer.ae_title != caller.ae_title:
             audit.record(who=peer.ae_title, address=peer.host, action=Action.FETCH, study_uids=uids)
-        _send_all(association, archive, operation, instances, tally)
 
     if instances and peer:
-        try:
-            with call(config, peer, sending_contexts(instances)) as association:
-                send_on(association)
-        except RetryLater as error:
-            for instance in instances:
-                tally.fail(instance, error)
+        _move(config, peer, archive, operation, instances, tally, once_associated=record)
     elif instances:
-        send_on(operation.association)
+        record()
+        _send_rest(operation.association, archive, operation, instances, tally)
     _conclude(operation, tally, peer.ae_title if peer else caller.ae_title)
 
 
@@ -77,7 +83,34 @@ def _destination(config: Config, request: C_MOVE) -> Peer:
     raise Declined(Status.UNKNOWN_DESTINATION, f"{title!r} is not a listed peer with a port")
 
 
-def _send_all(
+def _move(
+    config: Config,
+    peer: Peer,
+    archive: Archive,
+    operation: Operation,
+    instances: Sequence[StoredInstance],
+    tally: _Tally,
+    *,
+    once_associated: Callable[[], None],
+) -> None:
+    """An instance that ends the association has failed, and the rest go on a new one."""
+    fruitless = 0
+    try:
+        while tally.remaining and not operation.is_over:
+            if fruitless == MAX_FRUITLESS_ASSOCIATIONS:
+                raise RetryLater(f"{fruitless} associations in a row took nothing")
+            sent = tally.sent
+            with call(config, peer, sending_contexts(instances)) as association:
+                if not (tally.tried or fruitless):
+                    once_associated()
+                _send_rest(association, archive, operation, instances, tally)
+            fruitless = 0 if tally.sent > sent else fruitless + 1
+    except RetryLater as error:
+        for instance in instances[tally.tried :]:
+            tally.fail(instance, error)
+
+
+def _send_rest(
     association: Association,
     archive: Archive,
     operation: Operation,
@@ -86,8 +119,8 @@ def _send_all(
 ) -> None:
     moves = association is not operation.association
     originator = (operation.caller.ae_title, operation.message_id) if moves else None
-    for number, instance in enumerate(instances, start=1):
-        if operation.is_over:
+    for number, instance in enumerate(instances[tally.tried :], start=tally.tried + 1):
+        if operation.is_over or not is_open(association):
             return
         try:
             if send_instance(association, archive, instance, message_id=number, move_originator=originator):
@@ -114,7 +147,7 @@ def _conclude(operation: Operation, tally: _Tally, destination: str) -> None:
     log.log(
         logging.WARNING if tally.failed else logging.INFO,
         "%s from %s: %d of %d instances sent to %s%s",
-        *(operation.name, operation.caller.ae_title, tally.completed + tally.warning, tally.total),
+        *(operation.name, operation.caller.ae_title, tally.sent, tally.total),
         *(destination, f" ({tally.problem})" if tally.problem else ""),
     )
     reason = "some instances could not be sent. The node's log says why" if tally.failed else None

@@ -228,6 +228,23 @@ def test_a_move_names_its_originator_and_what_it_could_not_send(node, pacs):
     assert [each.who for each in node.rows(Access, action="fetch", study_uid=LOST)] == ["VIEWER", "PACS"]
 
 
+@pytest.mark.parametrize(("aborted", "tried"), [({0}, 8), ({1, 2, 4, 5, 6, 7}, 8), (set(range(8)), 5)])
+def test_a_move_associates_again_after_an_abort_unless_nothing_is_ever_taken(
+    node, pacs, monkeypatch, aborted, tried
+):
+    study_uid = new_uid()
+    node.send(*(documents := [document(study_uid, InstanceNumber=number) for number in range(8)]))
+    monkeypatch.setattr(pacs, "answer", lambda dataset: None if dataset.InstanceNumber in aborted else 0)
+    final, failures = move(node, "PACS", item(**study(study_uid)))
+    assert (final.NumberOfCompletedSuboperations, final.NumberOfFailedSuboperations) == (
+        8 - len(aborted),
+        len(aborted),
+    )
+    assert set(np.ravel(failures.FailedSOPInstanceUIDList)) == {documents[n].SOPInstanceUID for n in aborted}
+    assert {each.InstanceNumber for each in pacs.documents(study_uid)} == set(range(8)) - aborted
+    assert sum(each.StudyInstanceUID == study_uid for each in pacs.offered) == tried
+
+
 @pytest.mark.parametrize(
     ("destination", "identifier", "status"),
     [
