@@ -82,8 +82,9 @@ def _remembered(raw: RawDataElement, encodings: tuple[str, ...]) -> Json | None:
 def _element(dataset: Dataset, tag: BaseTag, url: str) -> Json:
     raw = dataset.get_item(tag, keep_deferred=True)
     stated = str(raw.VR or _implied_vr(tag))
-    longest = UNREAD_BYTES if stated == "UN" else INLINE_BYTES  # reading may reveal another VR
-    if stated in BYTES_VR and (tag == PIXEL_DATA or getattr(raw, "length", 0) > longest):
+    binary = stated in BYTES_VR and stated != "UN"  # reading UN may reveal another VR
+    is_long = getattr(raw, "length", 0) > (INLINE_BYTES if binary else UNREAD_BYTES)
+    if (is_long and stated != "SQ") or (stated in BYTES_VR and tag == PIXEL_DATA):
         return {"vr": stated, "BulkDataURI": url}
     try:
         element = dataset[tag]

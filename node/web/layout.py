@@ -21,9 +21,11 @@ from storage.archive import Archive
 UNDEFINED_LENGTH = 0xFFFF_FFFF
 MAX_FRAMES = 200_000
 REMEMBERED_FILES = 256
+REMEMBERED_FRAGMENTS = 100_000
 
 Frames = list[list[Fragment]]
 _located: dict[tuple[Path, int], Frames] = {}  # a viewer asks for one frame at a time
+_fragment_counts: list[int] = []
 
 
 @contextmanager
@@ -51,8 +53,11 @@ def locate_frames(path: Path) -> Frames:
     key = path, version_of(path)
     if (frames := _located.get(key)) is None:
         frames = _find_frames(path)
-        if len(_located) >= REMEMBERED_FILES:
+        count = sum(map(len, frames))
+        if len(_located) >= REMEMBERED_FILES or sum(_fragment_counts) + count > REMEMBERED_FRAGMENTS:
             _located.clear()
+            _fragment_counts.clear()
+        _fragment_counts.append(count)
         _located[key] = frames
     return frames
 

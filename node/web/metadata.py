@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 
 from fastapi import APIRouter, Request, Response
@@ -52,9 +53,14 @@ def bulk_data(request: Request) -> Response:
 
 
 def instance_json(archive: Archive, instance: StoredInstance, service: str) -> bytes:
-    return _cached_json(archive, instance, service, version_of(instance.path)) or _json(
-        archive, instance, service
-    )
+    """A file that cannot be parsed is given by its UIDs, so that the rest of its series still opens."""
+    try:
+        return _cached_json(archive, instance, service, version_of(instance.path))
+    except _TooLongToKeep as long:
+        return long.document
+    except Undecodable as error:  # not remembered, since a decoder that timed out may do better
+        log.warning("instance %s has no metadata but its UIDs: %s", instance.sop_uid, error)
+        return _with_uids({}, instance)
 
 
 def value_chunks(archive: Archive, instance: StoredInstance, element_path: str) -> Chunks:
@@ -65,6 +71,8 @@ def value_chunks(archive: Archive, instance: StoredInstance, element_path: str) 
         length = getattr(element, "length", 0)
         if element is not None and element.value is None and 0 < length < UNDEFINED_LENGTH:
             yield from file_chunks(path, element.value_tell, length)  # type: ignore[attr-defined]
+        elif element is not None and length > dicom_json.UNREAD_BYTES and isinstance(element.value, bytes):
+            yield element.value  # of any VR, within a sequence
         elif element is not None and isinstance(value := dataset[element.tag].value, bytes):
             yield value
         else:
@@ -80,14 +88,21 @@ def _descend(dataset: Dataset, steps: list[str]) -> Dataset:
     return dataset
 
 
+@dataclass
+class _TooLongToKeep(Exception):
+    document: bytes
+
+
 @lru_cache(maxsize=1024)
-def _cached_json(archive: Archive, instance: StoredInstance, service: str, _version: int) -> bytes | None:
-    document = _json(archive, instance, service)
-    return document if len(document) <= CACHED_BYTES else None
+def _cached_json(archive: Archive, instance: StoredInstance, service: str, _version: int) -> bytes:
+    with plain_file(archive, instance) as path:
+        attributes = dicom_json.from_dataset(read_lazily(path), instance_url(service, instance) + "/bulk")
+    if len(document := _with_uids(attributes, instance)) > CACHED_BYTES:
+        raise _TooLongToKeep(document)
+    return document
 
 
-def _json(archive: Archive, instance: StoredInstance, service: str) -> bytes:
-    """A file that cannot be parsed is given by its UIDs, so that the rest of its series still opens."""
+def _with_uids(attributes: dicom_json.Json, instance: StoredInstance) -> bytes:
     known = {
         "StudyInstanceUID": instance.study_uid,
         "SeriesInstanceUID": instance.series_uid,
@@ -95,16 +110,7 @@ def _json(archive: Archive, instance: StoredInstance, service: str) -> bytes:
         "SOPClassUID": instance.sop_class_uid,
         "AvailableTransferSyntaxUID": instance.transfer_syntax,
     }
-    document = dicom_json.from_keywords(known)
-    try:
-        with plain_file(archive, instance) as path:
-            document = (
-                dicom_json.from_dataset(read_lazily(path), instance_url(service, instance) + "/bulk")
-                | document
-            )
-    except Undecodable as error:
-        log.warning("instance %s has no metadata but its UIDs: %s", instance.sop_uid, error)
-    return dicom_json.encode(dict(sorted(document.items())))
+    return dicom_json.encode(dict(sorted((attributes | dicom_json.from_keywords(known)).items())))
 
 
 def _array(documents: Iterable[bytes]) -> Chunks:

@@ -185,6 +185,14 @@ def test_metadata_has_sequences_whole_and_links_to_long_values(http, syntax):
     assert http.get(f"{study_path(dataset)}/thumbnail").status_code == 406
 
 
+def test_a_very_long_text_is_a_link_too(http):
+    text = "x" * (2 << 20)
+    dataset = stored(http, clip(TextValue=text, ContentSequence=[item(TextValue=text)]))
+    [metadata] = http.get(f"{study_path(dataset)}/metadata").json()
+    for holder in (metadata, *metadata["0040A730"]["Value"]):
+        assert parts(http.get(holder["0040A160"]["BulkDataURI"]))[0][1] == text.encode()
+
+
 def test_values_that_break_their_vr_still_give_valid_json(http):
     dataset = clip(PatientWeight="71.125", PatientSize="1.8125", HeartRate="7777")
     content = file_bytes(dataset).replace(b"71.125", b"71,1kg").replace(b"1.8125", b"NaN   ")
