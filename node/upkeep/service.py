@@ -1,17 +1,54 @@
 """What upkeep adds to a running node."""
 
+import logging
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from node.config import Config
+from node.logs import describe
+from node.upkeep import retention
+from node.upkeep.marks import BACKUP, require_whole_index
+from node.upkeep.settings import RetentionSettings
 from storage.archive import Archive
-from storage.errors import StorageError
 
-REBUILDING = "rebuilding"  # a file in the data folder, until a rebuild has finished
+log = logging.getLogger(__name__)
+
+PASS_SECONDS = 600
+STOP_SECONDS = 5  # a removal that is cut short is finished at the next start
 
 
 @contextmanager
 def upkeep(config: Config, archive: Archive) -> Iterator[None]:
-    if (archive.folder / REBUILDING).exists():
-        raise StorageError(f"the index of {archive.folder} is half rebuilt. Run `echonode verify --rebuild`.")
-    yield
+    """Runs retention while the block lasts."""
+    require_whole_index(archive.folder)
+    # A restored backup is a data folder from now on, which no later backup may write over.
+    (archive.folder / BACKUP).unlink(missing_ok=True)
+    stop = threading.Event()
+    thread = threading.Thread(target=_retain, args=(config.retention, archive, stop), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join(STOP_SECONDS)
+
+
+def _retain(settings: RetentionSettings, archive: Archive, stop: threading.Event) -> None:
+    """Its wait is on the monotonic clock. With retention off, it only finishes what was begun."""
+    cautions = 0
+    while True:
+        try:
+            retention.prepare(settings, archive)
+            with archive.reading() as session:
+                planned = retention.plan(settings, session)
+            lines = retention.cautions(planned)
+            if len(lines) > cautions:  # once, and not at every pass
+                log.warning("retention: %s", "; ".join(lines))
+            cautions = len(lines)
+            for study in retention.remove(settings, archive, planned.due, stop):
+                log.info("study %s: removed, for the limit on %s", study.study_uid, study.limit)
+        except Exception as error:  # noqa: BLE001 (the timer outlives any fault)
+            log.error("retention: %s", describe(error))
+        if not settings.is_on or stop.wait(PASS_SECONDS):
+            return

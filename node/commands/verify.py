@@ -1,0 +1,78 @@
+"""`echonode verify`"""
+
+import sys
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from node.commands.options import DEFAULT_CONFIG, NODE_PANEL, ConfigOption, JsonOption
+from node.errors import UsageError
+
+if TYPE_CHECKING:
+    from node.upkeep.rebuilding import Rebuilt
+
+app = typer.Typer()
+
+
+@app.command(rich_help_panel=NODE_PANEL)
+def verify(
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="First index the files that have no row. Stop the node for it.")
+    ] = False,
+    backup: Annotated[Path | None, typer.Option(metavar="DEST", help="Check this backup instead.")] = None,
+    as_json: JsonOption = False,
+    config_path: ConfigOption = DEFAULT_CONFIG,
+) -> None:
+    """Check every stored file against its hash and its row. The node may be running."""
+    from node.config import load_config
+    from node.logs import configure_logging
+    from node.upkeep import printing, verifying
+    from node.upkeep.marks import index_url
+    from node.upkeep.modes import open_secrets
+    from node.upkeep.progress import counting, in_words
+
+    if rebuild and backup:
+        raise UsageError("a backup is not rebuilt in place. Restore it, and then rebuild.")
+    configure_logging("critical")
+    config = None if backup else load_config(config_path)
+    folder, url = (config.node.data_dir, index_url(config)) if config else (backup or Path(), None)
+    more, refused = {}, 0
+    if config and rebuild:
+        from node.upkeep import rebuilding
+
+        with counting("files read") as on_file:
+            rebuilt = rebuilding.rebuild(folder, url, config.report_peers, on_file)
+        refused = len(rebuilt.refused)
+        more["rebuilt"] = vars(rebuilt) | {"set_aside": rebuilt.set_aside and str(rebuilt.set_aside)}
+        print("\n".join(_lines(rebuilt)), file=sys.stderr if as_json else sys.stdout)
+    tally = verifying.Tally()
+    secrets = [verifying.exposed(*each) for each in open_secrets(config, config_path)] if config else []
+    with counting("files checked") as on_file:
+        findings = chain(verifying.verify(folder, url, tally, on_file), secrets)
+        counts = (
+            printing.print_json(findings, tally, **more) if as_json else printing.print_findings(findings)
+        )
+    problem = printing.problem_of(counts)
+    if not as_json:
+        print(
+            f"Checked {tally.files:,} files, {in_words(tally.size_bytes)}." + " All is sound." * (not problem)
+        )
+    if problem:
+        raise UsageError(problem)
+    if refused:
+        raise UsageError(
+            f"{refused:,} files were left out. Move them out of the folder, and try `echonode import`."
+        )
+
+
+def _lines(rebuilt: "Rebuilt") -> list[str]:
+    lines = [f"The old index is now {rebuilt.set_aside}."] if rebuilt.set_aside else []
+    lines += [f"{path} was left out: {reason}." for path, reason in rebuilt.refused]
+    if rebuilt.uncommitted:
+        lines.append(f"Left out {rebuilt.uncommitted:,} documents of reports that were not finished.")
+    lines.append(f"Indexed {rebuilt.files:,} files, with {rebuilt.reports:,} reports. Nothing was sent.")
+    if rebuilt.files:
+        lines.append("Reports that were still owed are not known: check the PACS for the last studies.")
+    return lines

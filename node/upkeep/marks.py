@@ -1,0 +1,30 @@
+"""The files that say what a data folder is in the middle of, and what a command requires of one."""
+
+import os
+from pathlib import Path
+
+from node.config import Config
+from storage.errors import StorageError
+from storage.layout import OBJECTS
+
+REBUILDING = "rebuilding"
+BACKUP = "backup.json"
+
+
+def index_url(config: Config) -> str | None:
+    """For the commands that must look at an index before it is opened as an archive's."""
+    url = config.cluster.database_url
+    return url.get_secret_value() if url else None
+
+
+def require_data_folder(folder: Path) -> None:
+    """Opening an archive would make a new one, which would pass every check."""
+    if not (folder / OBJECTS).is_dir():
+        raise StorageError(f"there is no archive in {folder}. Check the path, and that it is mounted.")
+    if (owner := (folder / OBJECTS).stat().st_uid) != os.geteuid():
+        raise StorageError(f"{folder} belongs to user {owner}. Run echonode as that user.")
+
+
+def require_whole_index(folder: Path) -> None:
+    if (folder / REBUILDING).exists():
+        raise StorageError(f"the index of {folder} is half rebuilt. Run `echonode verify --rebuild` again.")

@@ -1,0 +1,53 @@
+"""Prints what a check finds, as it is found, since a lost disk gives a finding for each file."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict
+
+from node.listing import printable
+from node.upkeep.verifying import HARMLESS, REMEDIES, Finding, Kind, Tally
+
+SHOWN = 20  # of each kind
+
+
+def print_findings(findings: Iterable[Finding]) -> Counter[Kind]:
+    counts: Counter[Kind] = Counter()
+    for finding in findings:
+        counts[finding.kind] += 1
+        if counts[finding.kind] <= SHOWN:
+            owner = finding.study_uid and f"instance {finding.sop_uid} of study {finding.study_uid}"
+            facts = "; ".join(filter(None, (finding.path, owner, finding.detail)))
+            print(printable(f"{finding.kind}: {facts}"))
+    for kind, count in counts.items():
+        if count > SHOWN:
+            print(f"{kind}: {count - SHOWN:,} more, which `echonode verify --json` lists")
+        if kind in HARMLESS:
+            print(f"Note: {count:,} {kind}. {REMEDIES[kind]}")
+    return counts
+
+
+def print_json(findings: Iterable[Finding], tally: Tally, **more: object) -> Counter[Kind]:
+    counts: Counter[Kind] = Counter()
+    opening = '{"findings": ['
+    for finding in findings:
+        sys.stdout.write(("," if counts else opening) + "\n" + json.dumps(asdict(finding)))
+        counts[finding.kind] += 1
+    summary = {
+        "ok": not problem_of(counts),
+        **asdict(tally),
+        "counts": {kind: counts[kind] for kind in Kind},
+        "remedies": {kind: REMEDIES[kind] for kind in counts},
+        **more,
+    }
+    print(("" if counts else opening) + "\n], " + json.dumps(summary)[1:])
+    return counts
+
+
+def problem_of(counts: Counter[Kind]) -> str | None:
+    """What is wrong, with its remedies."""
+    kinds = [kind for kind in Kind if counts[kind] and kind not in HARMLESS]
+    causes = ("the index is at fault" if kind is Kind.INDEX else f"{counts[kind]:,} {kind}" for kind in kinds)
+    remedies = dict.fromkeys(REMEDIES[kind] for kind in kinds)
+    return f"{', '.join(causes)}. {' '.join(remedies)}" if kinds else None

@@ -1,0 +1,130 @@
+"""Removes a study: its rows in one transaction, and then its files in another.
+
+A file is written before its row, and one that is there already is used again. So a file is unlinked only
+under the writer's lock, and only if no row names it then. Indexing looks for its file under that same lock.
+"""
+
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from sqlalchemy import Delete, bindparam, delete, select, union_all
+from sqlalchemy.orm import Session
+
+from storage import deliveries, former
+from storage.archive import Archive
+from storage.audit import Action, record_access
+from storage.batches import batches
+from storage.closings import Closing
+from storage.files import sync_folder
+from storage.keeping import SETTLING
+from storage.layout import study_folder, walk
+from storage.pulls import Pull
+from storage.tables import Conflict, Instance, Report, Study, Table
+from storage.upkeep_tables import Removal
+
+WHO = "retention"
+
+
+def remove_rows(session: Session, study: Study) -> None:
+    """Leaves a line in the audit trail, and what the next report of such a study would have to name."""
+    _remember_reports(session, study)
+    firsts = select(Instance.path, Instance.sop_uid).filter_by(study_id=study.id)
+    laters = select(Conflict.path, Instance.sop_uid).join(Instance).where(Conflict.study_id == study.id)
+    copies = session.execute(union_all(firsts, laters)).all()
+    uid = study.study_uid
+    session.add(
+        Removal(study_uid=uid, paths=[each[0] for each in copies], sop_uids=[each[1] for each in copies])
+    )
+    record_access(session, who=WHO, address="", action=Action.REMOVE, study_uids=[uid])
+    for statement in _deletions():
+        session.connection().execute(statement, {"study": study.id, "uid": uid})
+    session.expunge(study)
+
+
+def unfinished_removals(archive: Archive) -> list[Removal]:
+    with archive.reading() as session:
+        return list(session.scalars(select(Removal).order_by(Removal.id)))
+
+
+def remove_files(archive: Archive, removal: Removal) -> None:
+    """It may be repeated, by any process."""
+    with archive.writing() as session:
+        paths = {*removal.paths, *_litter(archive.folder, study_folder(removal.study_uid))}
+        for path in paths - _named(session, removal, paths):
+            archive.files.path(path).unlink(missing_ok=True)
+        _tidy([archive.files.path(folder) for folder in folders_of(removal)])
+        # SQLite uses an id again, so another process may have given this one to a later removal.
+        row = session.get(Removal, removal.id)
+        if row and row.paths == removal.paths:
+            session.delete(row)
+
+
+def folders_of(removal: Removal) -> set[str]:
+    return {study_folder(removal.study_uid), *(path.rpartition("/")[0] for path in removal.paths)}
+
+
+def _remember_reports(session: Session, study: Study) -> None:
+    if not study.reports:
+        return
+    offered = deliveries.last_offered(study)
+    reports = sorted({each.report for each in offered.values()}, key=lambda report: report.version)
+    reports = reports or study.reports[-1:]
+    former.remember(
+        session,
+        study,
+        last_version=study.reports[-1].version,
+        version=reports[-1].version,
+        created_at=reports[-1].created_at,
+        documents=former.documents_of(reports),
+        peers=offered,
+    )
+
+
+@cache
+def _deletions() -> list[Delete]:
+    """From the schema, so that a table that is added later cannot be forgotten."""
+    study_id, statements = bindparam("study"), []
+    for table in reversed(Table.metadata.sorted_tables):
+        if "study_id" in table.c:
+            statements.append(delete(table).where(table.c.study_id == study_id))
+        elif "report_id" in table.c:
+            reports = select(Report.id).where(Report.study_id == study_id)
+            statements.append(delete(table).where(table.c.report_id.in_(reports)))
+    by_uid = [delete(table).where(table.study_uid == bindparam("uid")) for table in (Closing, Pull)]
+    return [*statements, *by_uid, delete(Study).where(Study.id == study_id)]
+
+
+def _litter(data_folder: Path, folder: str) -> list[str]:
+    """Files that a crash left without a row. A new one may be about to get its row."""
+    settled, old = time.time() - SETTLING.total_seconds(), []
+    for path in (f"{at}/{name}" for at, names in walk(data_folder, folder) for name in names):
+        with suppress(FileNotFoundError):
+            if (data_folder / path).stat().st_mtime < settled:
+                old.append(path)
+    return old
+
+
+def _named(session: Session, removal: Removal, paths: Collection[str]) -> set[str]:
+    """What has come again since. A conflict lies in the folder of the study that it names itself."""
+    home = study_folder(removal.study_uid)
+    copies = zip(removal.paths, removal.sop_uids, strict=False)
+    elsewhere = [sop_uid for path, sop_uid in copies if not path.startswith(home)]
+    queries = [select(Instance.path).join(Study).where(Study.study_uid == removal.study_uid)]
+    queries += [select(Conflict.path).where(Conflict.path.in_(some)) for some in batches(paths)]
+    queries += [select(Instance.path).where(Instance.sop_uid.in_(some)) for some in batches(elsewhere)]
+    return {path for query in queries for path in session.scalars(query)}
+
+
+def _tidy(folders: Collection[Path]) -> None:
+    """Has the unlinking on disk before the row that asks for it goes."""
+    for folder in folders:
+        with suppress(FileNotFoundError):
+            if any(folder.iterdir()):
+                sync_folder(folder)
+                continue
+            with suppress(OSError):  # a sender has just put a file in it
+                folder.rmdir()
+            sync_folder(folder.parent)

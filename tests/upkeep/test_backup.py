@@ -1,0 +1,211 @@
+import json
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from ai.bundle import Bundle
+from ai.catalogue import PACKAGED_MODELS
+from ai.errors import InputError
+from node.errors import UsageError
+from node.upkeep import backing_up
+from node.upkeep.moving import move_index
+from node.upkeep.service import upkeep
+from node.upkeep.verifying import Tally, verify
+from storage.archive import Archive
+from storage.errors import StorageError
+from storage.tables import Instance, Study, Table
+from tests.peers import clip, document, listening, new_uid
+from tests.upkeep.lab import Lab, contents, flip_last_byte
+
+
+@pytest.fixture
+def dest(tmp_path):
+    return tmp_path / "backup"
+
+
+def back_up(lab, dest, **options):
+    return backing_up.back_up(lab.config, lab.config_path, lab.archive, dest, **options)
+
+
+def sound_files(dest):
+    tally = Tally()
+    assert list(verify(dest, None, tally)) == []
+    return tally.files
+
+
+def all_rows(archive):
+    with archive.reading() as session:
+        tables = Table.metadata.sorted_tables
+        return {table.name: session.execute(table.select().order_by(table.c.id)).all() for table in tables}
+
+
+def test_a_node_starts_on_a_backup_that_was_taken_while_a_scanner_sent(
+    any_lab, server, dest, tmp_path, echonode
+):
+    lab, scanning, acknowledged, done = any_lab, new_uid(), [], threading.Event()
+    delivered, waiting = lab.reported(), lab.reported(delivering=False)
+
+    def scan():
+        while not done.wait(0.05):
+            lab.send(dataset := document(scanning))
+            acknowledged.append(dataset.SOPInstanceUID)
+
+    with listening(lab), ThreadPoolExecutor(1) as pool:
+        scanner = pool.submit(scan)
+        try:
+            before = list(lab.until(lambda: acknowledged))
+            echonode("backup", dest, "-c", lab.config_path)
+        finally:
+            done.set()
+        scanner.result()
+    assert len(acknowledged) > len(before)
+    assert (dest / "site" / "echonode.toml").read_bytes() == lab.config_path.read_bytes()
+
+    restored = Lab(tmp_path / "restored", lab.pacs, server and server.new_database())
+    shutil.copytree(dest, restored.data_dir)
+    if server:
+        echonode("move-index", "-c", restored.config_path)
+    with restored:
+        restored.reaches(waiting, "delivered")
+        restored.send(clip(delivered))
+        restored.reaches(delivered, "delivered", reports=2)
+    assert [[each.version for each in lab.pacs.reports(uid)] for uid in (delivered, waiting)] == [[1, 2], [1]]
+    assert set(before) <= restored.stored(scanning).keys()
+    assert restored.stored(scanning).items() <= lab.stored(scanning).items()
+    assert restored.findings() == []
+
+
+def test_a_repeat_copies_what_is_new_and_drops_what_retention_removed(any_lab, dest):
+    lab = any_lab
+    old = lab.reported()
+    lab.store(document())
+    assert back_up(lab, dest).copied == 4
+    with Archive(dest) as copy:
+        assert all_rows(copy) == all_rows(lab.archive)
+    lab.store(document())
+    lab.make_old(old, 40)
+    assert lab.prune(max_days=30) == [old]
+    assert (back_up(lab, dest).copied, sound_files(dest), len(list(dest.rglob("*.dcm")))) == (1, 2, 2)
+    times = {path.name: path.stat().st_mtime_ns for path in dest.rglob("*.dcm")}
+    assert times == {path.name: path.stat().st_mtime_ns for path in lab.files()}
+    assert not (dest / "superseded").exists()
+
+
+def test_retention_meanwhile_leaves_it_whole(any_lab, dest, monkeypatch):
+    lab = any_lab
+    old, kept = lab.reported(), lab.reported()
+    lab.make_old(old, 40)
+    monkeypatch.setattr(backing_up, "copy_site", pruning_first(lab, backing_up.copy_site))
+    assert (back_up(lab, dest).finished, lab.study_uids(), sound_files(dest)) == (True, [kept], 3)
+
+
+def pruning_first(lab, function):
+    def after_the_snapshot(*arguments):
+        lab.prune(max_days=30)
+        function(*arguments)
+
+    return after_the_snapshot
+
+
+def test_an_interruption_leaves_the_last_backup_or_plainly_none(lab, dest):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    lab.store(document(), document())
+    with pytest.raises(KeyboardInterrupt):
+        back_up(lab, dest, on_file=interrupt)
+    assert [each.kind for each in verify(dest, None, Tally())] == ["index"]
+    assert json.loads((dest / "backup.json").read_text())["taken_at"] is None
+    back_up(lab, dest)
+    lab.store(document())
+    with pytest.raises(KeyboardInterrupt):
+        back_up(lab, dest, on_file=interrupt)
+    assert sound_files(dest) == 2
+    assert (back_up(lab, dest).finished, sound_files(dest)) == (True, 3)
+
+
+def test_damage_at_the_source_spoils_nothing(lab, dest, echonode):
+    lab.store(document())
+    back_up(lab, dest)
+    lab.store(document(), document(), document())
+    backed_up, damaged, missing, _ = (row.path for row in lab.rows(Instance))
+    for path in (backed_up, damaged):
+        flip_last_byte(lab.data_dir / path)
+    (lab.data_dir / missing).unlink()
+    done = echonode("backup", dest, "-c", lab.config_path, fails=True)
+    assert (damaged in done.stdout, missing in done.stdout, "--skip-damaged" in done.stderr) == (True,) * 3
+    assert sound_files(dest) == 1
+    assert back_up(lab, dest, skip_damaged=True).files == 2
+    assert json.loads((dest / "backup.json").read_text())["lacking"] == [damaged, missing]
+    assert [(each.kind, each.path) for each in verify(dest, None, Tally())] == [
+        ("missing", damaged),
+        ("missing", missing),
+    ]
+
+
+def test_models_are_copied_once_and_a_damaged_one_never(lab, dest):
+    Bundle.open(PACKAGED_MODELS / "phantom-view").copy_to(lab.folder / "models" / "view")
+    weights, copy = (folder / "models/view/weights.safetensors" for folder in (lab.folder, dest / "site"))
+    back_up(lab, dest)
+    inode, sound = copy.stat().st_ino, weights.read_bytes()
+    back_up(lab, dest)
+    flip_last_byte(weights)
+    with pytest.raises(InputError, match="is damaged"):
+        back_up(lab, dest)
+    assert (copy.stat().st_ino, copy.read_bytes()) == (inode, sound)
+
+
+def test_a_rebuilt_index_does_not_write_over_the_one_that_knew_more(lab, dest):
+    lab.reported()
+    back_up(lab, dest)
+    knew_more = (dest / "index.sqlite").read_bytes()
+    lab.lose_index()
+    lab.rebuild()
+    assert back_up(lab, dest).copied == 0
+    assert [path.read_bytes() for path in (dest / "superseded").iterdir()] == [knew_more]
+
+
+def test_a_folder_that_is_not_this_nodes_backup_is_refused_untouched(lab, dest, tmp_path):
+    other, restored = (Lab(tmp_path / name, lab.pacs) for name in ("other", "restored"))
+    for each in (lab, other):
+        each.store(document())
+    back_up(other, tmp_path / "others")
+    other.close()
+    back_up(lab, restored.data_dir)
+    with upkeep(restored.config, restored.archive):
+        pass
+    restored.close()
+    (tmp_path / "link").symlink_to(lab.data_dir)
+    for folder, cause in {
+        tmp_path / "link" / "backup": "within",
+        lab.folder: "within",
+        other.data_dir: "in use as a data folder",
+        restored.data_dir: "in use as a data folder",
+        other.folder: "holds other files",
+        tmp_path / "others": "another archive",
+    }.items():
+        before = cause == "within" or contents(folder)
+        with pytest.raises(UsageError, match=cause):
+            back_up(lab, folder)
+        assert before is True or contents(folder) == before
+    with pytest.raises(FileNotFoundError):
+        back_up(lab, tmp_path / "not mounted" / "backup")
+
+
+def test_the_index_moves_to_postgresql_whole_and_only_into_an_empty_database(lab, postgresql, tmp_path):
+    study_uid = lab.reported()
+    before, taken, url = all_rows(lab.archive), postgresql.new_database(), postgresql.new_database()
+    lab.close()
+    Archive(tmp_path / "other", taken).close()
+    with pytest.raises(UsageError, match="has tables"):
+        move_index(lab.data_dir, taken)
+    studies, old = move_index(lab.data_dir, url)
+    assert (studies, old.is_file()) == (1, True)
+    with pytest.raises(StorageError, match="in PostgreSQL"):
+        Archive(lab.data_dir)
+    lab.use_database(url)
+    assert all_rows(lab.archive) == before
+    later = lab.reported()  # every sequence goes on from its last row
+    assert [(row.id, row.study_uid) for row in lab.rows(Study)] == [(1, study_uid), (2, later)]
