@@ -38,6 +38,17 @@ def last_offered(study: Study) -> dict[str, Delivery]:
     return {delivery.peer: delivery for delivery in _of(study) if delivery.offered_at}
 
 
+def may_stand(study: Study) -> list[Report]:
+    """What some peer may take for current, oldest first: the last that it took, and any offered since."""
+    at_peer: dict[str, list[Report]] = {}
+    for delivery in _of(study):
+        if delivery.state is DeliveryState.DELIVERED:
+            at_peer[delivery.peer] = [delivery.report]
+        elif delivery.offered_at:
+            at_peer.setdefault(delivery.peer, []).append(delivery.report)
+    return [report for report in study.reports if any(report in held for held in at_peer.values())]
+
+
 def peers_to_withdraw_from(study: Study) -> set[str]:
     return former_peers(study) | {
         peer

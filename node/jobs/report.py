@@ -124,18 +124,17 @@ def _images_changed(study: Study, analysis: StudyAnalysis) -> bool:
 
 def _replaced(study: Study, analysis: StudyAnalysis) -> Replaced:
     """What the peers hold, since a version that never left the node would mean nothing to their readers."""
-    at_peers = {delivery.report for delivery in deliveries.last_offered(study).values()}
-    if analysis.excluded in WITHDRAWALS:
-        at_peers = {report for report in at_peers if not report.withdrawal}
-    reports = sorted(at_peers, key=lambda report: report.version) or study.reports[-1:]
+    standing = deliveries.may_stand(study)
+    withdraws = analysis.excluded in WITHDRAWALS
+    named = [each for each in standing if not (withdraws and each.withdrawal)] or study.reports[-1:]
     documents = tuple(
         DocumentRef(
             each.kind, each.instance.series.series_uid, each.instance.sop_uid, each.instance.sop_class_uid
         )
-        for report in reports
+        for report in dict.fromkeys([*standing, *named])
         for each in report.documents
     )
-    return Replaced(reports[-1].version, reports[-1].created_at, documents)
+    return Replaced(named[-1].version, named[-1].created_at, documents)
 
 
 def _report(
