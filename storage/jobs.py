@@ -92,7 +92,7 @@ def of_studies(study_ids: Collection[int] | None) -> ColumnElement[bool]:
 def next_job(session: Session, owner: str, wanted: ColumnElement[bool]) -> Job | None:
     free = or_(Job.claimed_by.is_(None), and_(Job.claimed_by != owner, Job.claimed_until < now()))
     query = select(Job).where(wanted, free, is_ready()).order_by(Job.priority, Job.due_at).limit(1)
-    return session.scalar(query.with_for_update(skip_locked=True))
+    return session.scalar(query)
 
 
 def claim(session: Session, owner: str, wanted: ColumnElement[bool]) -> Claim | None:

@@ -218,6 +218,8 @@ def save_analysis(
 ) -> None:
     results = {} if analysis.excluded else {each.task.value: each.result.value for each in analysis.findings}
     row = session.scalar(select(Analysis).filter_by(study_id=study.id)) or Analysis(study_id=study.id)
+    if row.id and row.revision > study.revision:
+        return  # this worker's lease lapsed, and another has got further
     row.revision, row.basis, row.analysed_at = study.revision, basis, at
     row.fingerprint, row.result = analysis.fingerprint(), analysis.model_dump(mode="json")
     session.add(row)
