@@ -1,22 +1,22 @@
 """Calls a function in another process, so that a decoder that crashes or hangs costs one request."""
 
-import multiprocessing
-import os
 import queue
 import signal
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
-from multiprocessing.connection import Connection
-from multiprocessing.process import BaseProcess
 from pkgutil import resolve_name
 from typing import Any
 
 from ai.errors import InputError, SkipClip
+from node.child import Child, ChildLost
+from node.errors import RetryLater
 from node.logs import configure_logging, describe
 
 PROCESSES = 2
 TIMEOUT_SECONDS = 120
+
+Call = tuple[str, tuple[object, ...]]
 
 
 class Undecodable(Exception):
@@ -25,67 +25,36 @@ class Undecodable(Exception):
 
 def isolated(function: str, *arguments: object) -> Any:
     """`function` is "module:name", so that this process never imports a decoder. Raises Undecodable."""
-    helper = _helpers().get()
+    child = _children().get()
     try:
-        return helper.call(function, arguments)
+        return child.ask((function, arguments), TIMEOUT_SECONDS)
+    except ChildLost as fate:
+        raise Undecodable(f"the decoder {fate}") from None
+    except RetryLater as error:
+        raise Undecodable(str(error)) from None
     finally:
-        _helpers().put(helper)
-
-
-class _Helper:
-    """Starts its process when first needed, and again after losing it."""
-
-    def __init__(self) -> None:
-        self._process: BaseProcess | None = None
-        self._pipe: Connection
-
-    def call(self, function: str, arguments: tuple[object, ...]) -> Any:
-        process = self._process if self._process and self._process.is_alive() else self._start()
-        try:
-            self._pipe.send((function, arguments))
-            if not self._pipe.poll(TIMEOUT_SECONDS):
-                raise TimeoutError
-            answer = self._pipe.recv()
-        except (EOFError, OSError) as error:
-            process.kill()
-            process.join()
-            fate = "timed out" if isinstance(error, TimeoutError) else "crashed"
-            raise Undecodable(f"the decoder {fate}") from None
-        if isinstance(answer, Undecodable):
-            raise answer
-        return answer
-
-    def _start(self) -> BaseProcess:
-        context = multiprocessing.get_context("spawn")  # not forked: the listener has threads
-        self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
-        self._process.start()
-        far_end.close()
-        return self._process
+        _children().put(child)
 
 
 @cache
-def _helpers() -> "queue.LifoQueue[_Helper]":
+def _children() -> queue.LifoQueue[Child]:
     """Last in, first out, so that a second process starts only under load."""
-    helpers: queue.LifoQueue[_Helper] = queue.LifoQueue()
+    children: queue.LifoQueue[Child] = queue.LifoQueue()
     for _ in range(PROCESSES):
-        helpers.put(_Helper())
-    return helpers
+        children.put(Child(_calls, ignored=[signal.SIGINT]))  # SIGTERM ends it when this process exits
+    return children
 
 
-def _serve(pipe: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.umask(0o077)
+@contextmanager
+def _calls() -> Iterator[Callable[[Call], object]]:
     configure_logging("error")
-    with suppress(EOFError, OSError):  # the node has gone
-        while True:
-            name, arguments = pipe.recv()
-            pipe.send(_answer(resolve_name(name), arguments))
+    yield _answer
 
 
-def _answer(function: Callable[..., object], arguments: tuple[object, ...]) -> object:
+def _answer(call: Call) -> object:
+    function, arguments = call
     try:
-        return function(*arguments)
+        return resolve_name(function)(*arguments)
     except (InputError, SkipClip) as error:
         return Undecodable(str(error))
     except Exception as error:  # noqa: BLE001 (the call's edge)

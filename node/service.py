@@ -1,4 +1,4 @@
-"""A running node: the listeners and the scheduler on one archive."""
+"""A running node: the listeners and the scheduler on one archive. In a cluster, workers run apart."""
 
 import gc
 import logging
@@ -6,38 +6,47 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from node.archive import open_archive
+from node.cluster.broker import broker_of
+from node.cluster.dispatch import dispatching
 from node.config import Config
 from node.dimse.listener import Listener
 from node.dimse.tls import client_context
-from node.errors import UsageError
-from node.jobs.lanes import analysis_lanes, delivery_lanes
+from node.jobs.lanes import analysis_lanes, check_routes, delivery_lanes
 from node.jobs.scheduler import Scheduler
+from node.upkeep.service import upkeep
 from node.web.server import web_server
 from storage import deliveries
 from storage.archive import Archive
 from storage.files import make_folder
-from storage.lock import node_lock
+from storage.lock import member_lock, node_lock
 
 log = logging.getLogger(__name__)
 
-# An import may be writing beside the node, so only parts this old are taken for litter.
+# An import or another listener may be writing, so only parts this old are taken for litter.
 LITTER_SECONDS = 3600
 
 
 @contextmanager
 def running_node(config: Config) -> Iterator[Archive]:
     """Leaving the block stops the listeners, and then drains the jobs."""
-    _check_routes(config)
+    check_routes(config)
     if any(peer.tls or peer.url for peer in config.peers):
         client_context(config.tls)  # a bad file is named now, and not at the first delivery
     settings = config.node
     make_folder(settings.data_dir)
-    with node_lock(settings.data_dir), Archive(settings.data_dir) as archive, ExitStack() as running:
-        archive.files.clear_incoming(before=time.time() - LITTER_SECONDS)
+    with _locked(config) as owner, open_archive(config) as archive, ExitStack() as running:
+        broker = broker_of(config, archive)
+        running.enter_context(upkeep(config, archive))
+        stall_seconds = settings.idle_seconds if broker else 0  # which another listener allows a sender
+        archive.files.clear_incoming(before=time.time() - LITTER_SECONDS - stall_seconds)
         _flag_stranded(config, archive)
-        scheduler = Scheduler(archive, analysis_lanes(config) + delivery_lanes(config, archive), owner="node")
+        lanes = delivery_lanes(config, archive) + ([] if broker else analysis_lanes(config))
+        scheduler = Scheduler(config, archive, lanes, owner)
         scheduler.start()
         running.callback(scheduler.stop, config.workers.drain_seconds)
+        if broker:
+            running.enter_context(dispatching(archive, broker))
         # Before the DICOM port opens, so that a node that answers there is whole.
         running.enter_context(web_server(config, archive))
         listener = Listener(config, archive)
@@ -55,6 +64,17 @@ def running_node(config: Config) -> Iterator[Archive]:
         log.info("stopping")
 
 
+@contextmanager
+def _locked(config: Config) -> Iterator[str]:
+    """Gives the name for its claims. A single node's never changes, so a restart frees its jobs at once."""
+    if config.cluster.broker_url:
+        with member_lock(config.node.data_dir, "listener") as name:
+            yield name
+    else:
+        with node_lock(config.node.data_dir):
+            yield "node"
+
+
 def _flag_stranded(config: Config, archive: Archive) -> None:
     with archive.writing() as session:
         stranded = [each for each in deliveries.all_pending(session) if each.peer not in config.destinations]
@@ -64,12 +84,3 @@ def _flag_stranded(config: Config, archive: Archive) -> None:
         log.warning(
             "reports wait for %r, which is not in the settings. Run `echonode resend --undelivered`", peer
         )
-
-
-def _check_routes(config: Config) -> None:
-    """A mistyped folder would quietly give a route's studies to the general models."""
-    for route in config.routes:
-        if not route.models.is_dir():
-            raise UsageError(
-                f"{route.models} is not a folder. Create it, or correct `models` under [[routes]]."
-            )

@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from storage.archive import Archive
-from storage.tables import Delivery, Instance, Job, JobKind, Report, Study, now
+from storage.tables import Delivery, Instance, Job, JobKind, Priority, Report, Study, now
 from storage.worklist import Filter, trouble_counts
 
 
@@ -18,10 +18,19 @@ class Queue:
     jobs: int = 0
     failing: int = 0
     oldest_due_at: datetime | None = None
+    oldest_live_due_at: datetime | None = None  # of a study that a scanner sent
 
     @property
     def lag_seconds(self) -> float:
-        return max(0, (now() - self.oldest_due_at).total_seconds()) if self.oldest_due_at else 0
+        return _overdue_seconds(self.oldest_due_at)
+
+    @property
+    def live_lag_seconds(self) -> float:
+        return _overdue_seconds(self.oldest_live_due_at)
+
+
+def _overdue_seconds(due_at: datetime | None) -> float:
+    return max(0, (now() - due_at).total_seconds()) if due_at else 0
 
 
 @dataclass(frozen=True)
@@ -40,10 +49,12 @@ class Health:
 
 def read_health(archive: Archive) -> Health:
     disk = shutil.disk_usage(archive.folder)
-    figures = func.count(), func.count(Job.error), func.min(Job.due_at)
+    oldest_live = func.min(Job.due_at).filter(Job.priority == Priority.LIVE)
+    figures = func.count(), func.count(Job.error), func.min(Job.due_at), oldest_live
     by_kind = select(Job.kind, *figures).group_by(Job.kind)
     by_peer = select(Job.target, *figures).filter_by(kind=JobKind.DELIVER).group_by(Job.target)
     running = select(Job.kind, Study.study_uid).join(Study).where(Job.claimed_until > now())
+    running = running.where(Job.kind.in_((JobKind.SCREEN, JobKind.STUDY)))
     with archive.reading() as session:
         queues = {row[0]: Queue(*row[1:]) for row in session.execute(by_kind)}
         studies, instances, reports = (
@@ -53,7 +64,7 @@ def read_health(archive: Archive) -> Health:
         return Health(
             queues={kind: queues.get(kind, Queue()) for kind in JobKind},
             peers={row[0]: Queue(*row[1:]) for row in session.execute(by_peer)},
-            running=[(kind, uid) for kind, uid in session.execute(running) if kind is not JobKind.DELIVER],
+            running=[(kind, uid) for kind, uid in session.execute(running)],
             troubles=trouble_counts(session),
             studies=studies,
             instances=instances,

@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 from starlette.responses import Response
 
 from node import __version__
+from node.cluster.capacity import capacity
 from node.web.site import Site, site_of
 from storage.health import Queue, read_health
 
@@ -32,6 +33,7 @@ class _Node(Collector):
 
     def collect(self) -> Iterator[Metric]:
         config, health = self.site.config, read_health(self.site.archive)
+        running = capacity(config, self.site.archive)
         queues = {str(kind): queue for kind, queue in health.queues.items()}
         peers = {peer: health.peers.get(peer, Queue()) for peer in config.report_peers}
         arrival = health.last_arrival.timestamp() if health.last_arrival else 0
@@ -40,12 +42,16 @@ class _Node(Collector):
             ("instances", "SOP instances in the archive", health.instances),
             ("reports", "Reports made", health.reports),
             ("last_study_timestamp_seconds", "When the newest study began to arrive", arrival),
-            ("workers", "Worker processes in the settings", config.workers.count),
+            ("listeners", "Running listeners", running.listeners),
+            ("workers", "Worker processes that can take a job", running.workers),
             ("workers_busy", "Workers with a job in hand", len(health.running)),
             ("disk_free_bytes", "Free space for the data folder", health.free_bytes),
             ("disk_size_bytes", "Size of the data folder's disk", health.disk_bytes),
         ):
             yield GaugeMetricFamily(f"echonode_{name}", meaning, value)
+        if config.cluster.broker_url:
+            up = int(running.broker_fault is None)
+            yield GaugeMetricFamily("echonode_broker_up", "Whether this listener can use the broker", up)
         yield _by("version", "build_info", "The release", {__version__: 1})
         yield _by(
             "state",
@@ -62,6 +68,12 @@ class _Node(Collector):
             "job_lag_seconds",
             "How overdue the oldest job is",
             {k: q.lag_seconds for k, q in queues.items()},
+        )
+        yield _by(
+            "kind",
+            "live_job_lag_seconds",
+            "The same, without imports, pulls and reanalyses",
+            {k: q.live_lag_seconds for k, q in queues.items()},
         )
         yield _by("peer", "deliveries", "Reports owed to a peer", {p: q.jobs for p, q in peers.items()})
         yield _by(

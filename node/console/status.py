@@ -7,6 +7,7 @@ from pynetdicom import build_context
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from node.cluster.capacity import Capacity, capacity
 from node.console.admitting import advise
 from node.console.forms import Form
 from node.console.memory import Echo, memory_of
@@ -38,7 +39,7 @@ TROUBLES = {
 @router.get("/status")
 def status_page(request: Request) -> Response:
     site = site_of(request)
-    health = read_health(site.archive)
+    health, running = read_health(site.archive), capacity(site.config, site.archive)
     with site.archive.reading() as session:
         refusals = recent_refusals(session) if caller_of(request).role is Role.ADMIN else []
         delivered = {peer: last_delivered_at(session, peer) for peer in site.config.destinations}
@@ -46,7 +47,8 @@ def status_page(request: Request) -> Response:
         request,
         "status.html",
         health=health,
-        problems=list(_problems(health)),
+        running=running,
+        problems=list(_problems(health, running)),
         delivered=delivered,
         echoes=memory_of(request).echoes,
         refusals=[(refusal, advise(site.config, refusal)) for refusal in refusals],
@@ -72,8 +74,12 @@ def echo(request: Request, form: Form) -> Response:
     return redirect(request, "status")
 
 
-def _problems(health: Health) -> Iterator[tuple[str, str | None]]:
+def _problems(health: Health, running: Capacity) -> Iterator[tuple[str, str | None]]:
     """Each in words, with the page that shows it."""
+    if running.broker_fault:
+        yield f"Nothing is being analysed, since {running.broker_fault}", None
+    if running.listeners and not running.workers:
+        yield "Nothing is being analysed, since no worker is running", None
     for only, count in health.troubles.items():
         if count:
             yield f"{counted(count, 'study', 'studies')} {TROUBLES[only]}", link("./", only=only)

@@ -16,6 +16,7 @@ from node.settings import Right
 from storage import commitments
 from storage.archive import Archive
 from storage.commitments import Commitment
+from storage.keeping import note_committed
 from storage.tables import Conflict, Copy, Instance
 
 log = logging.getLogger(__name__)
@@ -87,7 +88,8 @@ def _failure_reason(archive: Archive, sop_class_uid: str, sop_uid: str) -> Statu
         if not is_intact(archive, copy):
             log.error("instance %s: its file %s is missing or damaged", sop_uid, copy.path)
             return Status.PROCESSING_FAILURE
-    return None
+    with archive.writing() as session:
+        return None if note_committed(session, sop_uid) else Status.NO_SUCH_INSTANCE
 
 
 def _uid(value: str) -> str:

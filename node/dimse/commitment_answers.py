@@ -18,6 +18,7 @@ from node.settings import Peer
 from storage import commitments
 from storage.archive import Archive
 from storage.commitments import Commitment
+from storage.lock import turn
 
 log = logging.getLogger(__name__)
 
@@ -45,14 +46,22 @@ class CallBack:
         while not self._stopped.is_set():
             self._alarm.clear()
             try:
-                with self._archive.reading() as session:
-                    due = commitments.due(session, self._peer.ae_title)
-                for commitment in due:
-                    if not self._stopped.is_set():
-                        self._try(commitment)
+                if self._due():
+                    self._answer_all()
             except Exception as error:  # noqa: BLE001 (the thread outlives any fault)
                 log.error("commitment: %s", describe(error))
             self._alarm.wait(min(self._config.delivery.retry_seconds, LONGEST_SLEEP_SECONDS))
+
+    def _due(self) -> list[Commitment]:
+        with self._archive.reading() as session:
+            return commitments.due(session, self._peer.ae_title)
+
+    def _answer_all(self) -> None:
+        """Each listener of a cluster has this thread. What is due is read again once the turn is had."""
+        with turn(self._archive.folder, f"commitment {self._peer.ae_title}") as mine:
+            for commitment in self._due() if mine else ():
+                if not self._stopped.is_set():
+                    self._try(commitment)
 
     def _try(self, commitment: Commitment) -> None:
         try:

@@ -1,4 +1,4 @@
-"""Sees a command's jobs through. Analysis is left to the running node, if there is one."""
+"""Sees a command's jobs through. Analysis is left to the running node, if there is one with workers."""
 
 import time
 import uuid
@@ -7,13 +7,13 @@ from contextlib import ExitStack
 
 from sqlalchemy import and_, func, or_, select
 
+from node.cluster.capacity import capacity
 from node.config import Config
 from node.jobs.lanes import Lane, analysis_lanes, delivery_lanes
 from node.jobs.scheduler import Scheduler
-from node.jobs.workers import CRASHED, TIMED_OUT
+from node.jobs.workers import CRASHED, KILLED, TIMED_OUT
 from storage import jobs
 from storage.archive import Archive
-from storage.lock import node_is_running
 from storage.tables import Job, JobKind
 
 POLL_SECONDS = 0.2
@@ -27,7 +27,7 @@ def attend(
 
         def start(lanes: list[Lane]) -> None:
             # No lock is taken, so a node can start meanwhile: claims keep the two apart.
-            scheduler = Scheduler(archive, lanes, f"command-{uuid.uuid4()}", study_ids)
+            scheduler = Scheduler(config, archive, lanes, f"command-{uuid.uuid4()}", study_ids)
             scheduler.start()
             running.callback(scheduler.stop, drain_seconds=1)
 
@@ -36,14 +36,17 @@ def attend(
         analysing = False
         while left := _jobs_left(config, archive, study_ids):
             on_progress(left)
-            if not analysing and not node_is_running(archive.folder):
+            if not analysing and not capacity(config, archive).analyses:
                 start(analysis_lanes(config))
                 analysing = True
             time.sleep(POLL_SECONDS)
 
 
 def _jobs_left(config: Config, archive: Archive, study_ids: Collection[int]) -> int:
-    second_chance = and_(Job.kind == JobKind.SCREEN, Job.error.in_((CRASHED, TIMED_OUT)))
+    second_chance = or_(
+        and_(Job.kind == JobKind.SCREEN, Job.error.in_((CRASHED, TIMED_OUT))),
+        and_(Job.error == KILLED, Job.failures == 1),
+    )
     has_a_lane = or_(Job.kind != JobKind.DELIVER, Job.target.in_(config.destinations))
     query = select(func.count(Job.id)).where(
         jobs.of_studies(study_ids), jobs.is_ready(), has_a_lane, or_(Job.failures == 0, second_chance)

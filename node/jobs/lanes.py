@@ -3,18 +3,22 @@
 from datetime import datetime
 from typing import Protocol
 
-from sqlalchemy import ColumnElement, and_, false
+from sqlalchemy import ColumnElement, and_, false, func, select
 from sqlalchemy.orm import Session
 
 from ai.results import Screening
+from node.child import ChildLost
 from node.config import Config
+from node.errors import UsageError
 from node.jobs.deliver import deliver
-from node.jobs.workers import CRASHED, TIMED_OUT, Worker, WorkerLost
+from node.jobs.workers import CRASHED, KILLED, LOST, TIMED_OUT, WorkerLost, worker_process
 from node.logs import describe
 from storage import deliveries, jobs, studies
 from storage.archive import Archive
 from storage.jobs import Claim
-from storage.tables import Job, JobKind, Priority
+from storage.tables import Job, JobKind, Priority, now
+
+REPORTING = (JobKind.SCREEN, JobKind.STUDY)  # the jobs that a report waits for
 
 
 class Lane(Protocol):
@@ -30,7 +34,16 @@ class Lane(Protocol):
 
 
 def analysis_lanes(config: Config) -> list[Lane]:
-    return [AnalysisLane(config) for _ in range(config.workers.count)]
+    return [*(AnalysisLane(config) for _ in range(config.workers.count)), ShadowLane(config)]
+
+
+def check_routes(config: Config) -> None:
+    """A mistyped folder would quietly give a route's studies to the general models."""
+    for route in config.routes:
+        if not route.models.is_dir():
+            raise UsageError(
+                f"{route.models} is not a folder. Create it, or correct `models` under [[routes]]."
+            )
 
 
 def delivery_lanes(config: Config, archive: Archive) -> list[Lane]:
@@ -40,36 +53,47 @@ def delivery_lanes(config: Config, archive: Archive) -> list[Lane]:
 class AnalysisLane:
     def __init__(self, config: Config) -> None:
         self._settings = config.workers
-        self._worker = Worker(config)
+        self._worker = worker_process(config)
 
     def wanted(self, session: Session) -> ColumnElement[bool]:
-        return Job.kind != JobKind.DELIVER
+        return Job.kind.in_(REPORTING)
 
     def run(self, claim: Claim) -> datetime | None:
         settings = self._settings
         is_clip = claim.kind is JobKind.SCREEN
-        return self._worker.run(
-            claim, settings.clip_timeout_seconds if is_clip else settings.study_timeout_seconds
-        )
+        seconds = settings.clip_timeout_seconds if is_clip else settings.study_timeout_seconds
+        try:
+            return self._worker.ask(claim, seconds)
+        except ChildLost as fate:
+            raise WorkerLost(LOST.format(fate)) from None
 
     def fail(self, session: Session, claim: Claim, error: Exception) -> None:
-        lost = isinstance(error, WorkerLost)
-        if lost and claim.kind is JobKind.SCREEN:
-            # Once may be chance, such as an admin's kill. Twice is the clip.
-            if claim.last_error in (CRASHED, TIMED_OUT):
+        reason, retry_seconds = describe(error), self._settings.retry_seconds
+        if reason == KILLED:  # by an admin or the system, so no clip is to blame
+            retry_seconds = retry_seconds if claim.last_error else 0
+        elif isinstance(error, WorkerLost):
+            if claim.kind is JobKind.STUDY:
+                # If one clip is to blame, a job of its own will show which.
+                studies.screen_again(session, claim.study_id, claim.priority)
+            elif claim.kind is JobKind.SCREEN and claim.last_error in (CRASHED, TIMED_OUT):
+                # Once may be chance. Twice is the clip.
                 skipped = Screening(skipped=f"{error} twice").model_dump(mode="json")
                 studies.record_screening(session, claim.target, skipped)
                 jobs.finish(session, claim)
+                return
             else:
-                jobs.fail(session, claim, str(error), retry_seconds=0)
-            return
-        if lost:
-            # If one clip is to blame, a job of its own will show which.
-            studies.screen_again(session, claim.study_id, claim.priority)
-        jobs.fail(session, claim, describe(error), retry_seconds=self._settings.retry_seconds)
+                retry_seconds = 0
+        jobs.fail(session, claim, reason, retry_seconds=retry_seconds)
 
     def close(self) -> None:
         self._worker.close()
+
+
+class ShadowLane(AnalysisLane):
+    """With a process of its own, a model in shadow that hangs holds up no report."""
+
+    def wanted(self, session: Session) -> ColumnElement[bool]:
+        return Job.kind == JobKind.SHADOW
 
 
 class DeliveryLane:
@@ -82,10 +106,12 @@ class DeliveryLane:
 
     def wanted(self, session: Session) -> ColumnElement[bool]:
         limit = self._config.delivery.reports_per_minute
-        sent = deliveries.offered_in_last_minute(session, self._peer)
+        mine = and_(Job.kind == JobKind.DELIVER, Job.target == self._peer)
+        # Another listener, or a command, may be about to offer what it has claimed.
+        in_hand = select(func.count()).where(mine, Job.claimed_by > "", Job.claimed_until > now())
+        sent = deliveries.offered_in_last_minute(session, self._peer) + (session.scalar(in_hand) or 0)
         if sent >= limit:
             return false()
-        mine = and_(Job.kind == JobKind.DELIVER, Job.target == self._peer)
         # A backlog leaves half the allowance to the studies that are being scanned.
         return mine if sent < limit / 2 else and_(mine, Job.priority == Priority.LIVE)
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from sqlalchemy import select
 
+from node.cluster.capacity import capacity
 from node.config import Config
 from node.errors import RetryLater, UsageError
 from node.pulling import fetching
@@ -14,7 +15,6 @@ from node.pulling.listing import Listed, Wanted, list_studies
 from node.settings import Peer
 from storage import jobs, pulls, studies
 from storage.archive import Archive
-from storage.lock import node_is_running
 from storage.tables import Study
 
 POLL_SECONDS = 0.5
@@ -108,13 +108,13 @@ class Puller:
 
     def _await_turn(self) -> None:
         self._studies.wait()
-        while node_is_running(self._archive.folder):
+        while (running := capacity(self._config, self._archive)).analyses:
             with self._archive.reading() as session:
                 if not jobs.has_live_work(session):
                     return
             self._show("Waiting while the node analyses a scanner's study")
             time.sleep(POLL_SECONDS)
-        if self._by_move:
+        if self._by_move and not running.listeners:
             raise UsageError("C-MOVE sends to the running node, and there is none. Start `echonode serve`.")
 
     def _pull(self, study: Listed) -> None:

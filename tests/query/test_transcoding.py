@@ -86,7 +86,7 @@ def test_a_small_file_cannot_inflate_past_the_limit(tmp_path, monkeypatch):
 
 def test_a_decoder_that_crashes_or_hangs_costs_one_call(monkeypatch):
     with pytest.raises(Undecodable, match="crashed"):
-        isolation.isolated("signal:raise_signal", signal.SIGKILL)
+        isolation.isolated("signal:raise_signal", signal.SIGSEGV)
     with monkeypatch.context() as patch:
         patch.setattr(isolation, "TIMEOUT_SECONDS", 0.2)
         with pytest.raises(Undecodable, match="timed out"):

@@ -1,0 +1,88 @@
+"""A running worker: a node's analysis lanes, which claim one job for each message that Celery brings."""
+
+import logging
+import queue
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from node.archive import open_archive
+from node.cluster.broker import Broker, Watch, broker_of
+from node.config import Config
+from node.errors import UsageError
+from node.jobs.lanes import Lane, ShadowLane, analysis_lanes, check_routes
+from node.jobs.scheduler import Scheduler
+from node.logs import describe
+from node.upkeep.marks import require_whole_index
+from storage.files import make_folder
+from storage.lock import member_lock
+
+log = logging.getLogger(__name__)
+
+WATCH_SECONDS = 5
+
+
+@contextmanager
+def running_worker(config: Config) -> Iterator[Callable[[], bool]]:
+    """Gives a function that says whether it still works. Leaving the block drains the jobs."""
+    if config.cluster.broker_url is None:
+        raise UsageError(
+            "a worker needs database_url and broker_url under [cluster]. "
+            "On one machine, `echonode serve` runs workers.count workers of its own."
+        )
+    check_routes(config)
+    folder, count = config.node.data_dir, config.workers.count
+    make_folder(folder)
+    with member_lock(folder, "worker", count) as name, open_archive(config) as archive:
+        require_whole_index(folder)
+        broker = broker_of(config, archive)
+        assert broker is not None
+        # Holding a message keeps no job from another worker: while the job is free, more are sent.
+        messages: queue.Queue[None] = queue.Queue(maxsize=1)
+        scheduler = Scheduler(
+            config, archive, analysis_lanes(config), name, may_claim=partial(_may_claim, messages)
+        )
+
+        def on_message() -> None:
+            messages.put(None)
+            scheduler.wake()
+
+        consumer = threading.Thread(target=_consume, args=(broker, on_message), daemon=True)
+        stop = threading.Event()
+        scheduler.start()
+        try:
+            consumer.start()
+            threading.Thread(target=_watch, args=(broker, stop), daemon=True).start()
+            log.info("%s is waiting for jobs", name)
+            yield consumer.is_alive
+            log.info("stopping")
+        finally:
+            stop.set()
+            scheduler.stop(config.workers.drain_seconds)
+
+
+def _may_claim(messages: queue.Queue[None], lane: Lane) -> bool:
+    if isinstance(lane, ShadowLane):
+        return True  # it looks in the index by itself, so as to use up no message that a report waits for
+    try:
+        messages.get_nowait()
+    except queue.Empty:
+        return False
+    return True
+
+
+def _consume(broker: Broker, on_message: Callable[[], None]) -> None:
+    try:
+        broker.consume(on_message)
+    except Exception as error:  # noqa: BLE001 (the thread's edge)
+        log.error("Celery: %s", describe(error))
+
+
+def _watch(broker: Broker, stop: threading.Event) -> None:
+    """Celery's own log is dropped, like every library's."""
+    watch = Watch()
+    while not stop.is_set():
+        with watch.trying():
+            broker.waiting()
+        stop.wait(WATCH_SECONDS)
