@@ -14,9 +14,10 @@ def files(tmp_path_factory):
     return sorted(save_all(tmp_path_factory.mktemp("corpus"), *corpus.datasets()).iterdir())
 
 
-@pytest.fixture(scope="package")
-def archive(files, tmp_path_factory):
-    with Archive(tmp_path_factory.mktemp("archive")) as opened:
+@pytest.fixture(scope="package", params=["sqlite", "postgresql"])
+def archive(files, tmp_path_factory, request):
+    url = request.getfixturevalue("postgresql").new_database() if request.param == "postgresql" else None
+    with Archive(tmp_path_factory.mktemp("archive"), url) as opened:
         for path in files:
             ingest(Config(), opened, Incoming(BytesIO(data_set_bytes(path)), "1.2.840.10008.1.2.4.50"))
         yield opened

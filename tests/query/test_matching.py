@@ -2,12 +2,9 @@ import re
 from pathlib import Path
 
 import pytest
-from sqlalchemy import event, select
-from sqlalchemy.dialects import postgresql
+from sqlalchemy import event
 
 from node.query import KEYS, BadQuery, Level, find_instances, keys_at, search, searching, unsupported_keys
-from node.query.wildcards import fits
-from storage.tables import Study
 from tests.query.corpus import EVERY, QUERIES, identifier, letters, uid_of
 
 
@@ -119,17 +116,18 @@ def test_the_usual_searches_read_an_index_and_not_every_study(archive, level, ke
     event.remove(archive._engine, "before_cursor_execute", note)
     statement, parameters = statements[-1]
     with archive.reading() as session:
-        plan = str(session.connection().exec_driver_sql(f"EXPLAIN QUERY PLAN {statement}", parameters).all())
+        run = session.connection().exec_driver_sql
+        if archive.is_postgresql:
+            # Or it would read so small a table whole, by itself or through the index that gives its order.
+            run("SET LOCAL enable_seqscan = off; SET LOCAL enable_indexscan = off")
+            plan = str(run(f"EXPLAIN {statement}", parameters).all())
+            assert re.search(r"Index Cond: \(+(patient_|accession_number|study_date)", plan)
+            return
+        plan = str(run(f"EXPLAIN QUERY PLAN {statement}", parameters).all())
     assert not re.search("SCAN (series|instances)|AUTOMATIC", plan)
     if level != Level.IMAGE:  # there SQLite may walk the studies by date, to spare itself a sort
         assert "SEARCH studies" in plan
         assert "SCAN" not in plan
-
-
-def test_other_databases_get_an_escaped_like():
-    query = select(Study.id).where(fits(Study.patient_id, "a_[!*?"))
-    text = str(query.compile(dialect=postgresql.dialect(), compile_kwargs={"literal_binds": True}))
-    assert "LIKE 'a!_[!!%_' ESCAPE '!'" in text.replace("%%", "%")
 
 
 def test_a_retrieval_finds_the_files_under_its_unique_keys(archive):

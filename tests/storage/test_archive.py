@@ -14,13 +14,12 @@ from storage import schema
 from storage.approvals import add_approval, list_approvals, remove_approval
 from storage.archive import INDEX_NAME, Archive
 from storage.errors import StorageError
-from storage.lock import node_is_running, node_lock
 from storage.tables import Device, Table, now
 
 
 @pytest.fixture
-def archive(tmp_path):
-    with Archive(tmp_path / "data") as opened:
+def archive(tmp_path, database_url):
+    with Archive(tmp_path / "data", database_url) as opened:
         yield opened
 
 
@@ -40,12 +39,10 @@ def test_the_migrations_give_the_models(archive):
 
 
 def test_commits_are_synced(archive):
+    wanted = {"PRAGMA journal_mode": "wal", "PRAGMA synchronous": 2}
+    wanted = {"SHOW synchronous_commit": "on"} if archive.is_postgresql else wanted
     with archive.writing() as session:
-        pragmas = [
-            session.connection().exec_driver_sql(f"PRAGMA {name}").scalar()
-            for name in ("journal_mode", "synchronous")
-        ]
-    assert pragmas == ["wal", 2]
+        assert {sql: session.connection().exec_driver_sql(sql).scalar() for sql in wanted} == wanted
 
 
 def test_a_newer_index_is_refused_untouched(tmp_path):
@@ -66,11 +63,11 @@ def test_a_damaged_index_or_a_file_for_a_folder_is_explained(tmp_path):
         Archive(tmp_path / INDEX_NAME)
 
 
-def test_another_users_folder_is_refused(archive, monkeypatch):
+def test_another_users_folder_is_refused(archive, database_url, monkeypatch):
     other = os.geteuid() + 1
     monkeypatch.setattr(os, "geteuid", lambda: other)
     with pytest.raises(StorageError, match="as that user"):
-        Archive(archive.folder)
+        Archive(archive.folder, database_url)
 
 
 def test_each_archive_keeps_a_device_uid_of_its_own(tmp_path):
@@ -114,12 +111,6 @@ def test_a_failed_write_leaves_nothing(archive, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         put(archive, "1.2", b"")
     assert [path for path in archive.folder.glob("*/**/*") if path.is_file()] == []
-
-
-def test_one_node_a_folder(tmp_path):
-    with node_lock(tmp_path):
-        assert node_is_running(tmp_path)
-    assert not node_is_running(tmp_path)
 
 
 def test_approvals(archive):

@@ -24,9 +24,9 @@ def clock(monkeypatch):
 
 
 @pytest.fixture
-def session(tmp_path, clock):
+def session(tmp_path, database_url, clock):
     """Holds one study, whose id is 1."""
-    with Archive(tmp_path) as archive, archive.writing() as session:
+    with Archive(tmp_path, database_url) as archive, archive.writing() as session:
         texts = [column.name for column in Study.__table__.columns if type(column.type) is String]
         session.add(Study(id=1, **dict.fromkeys(texts, "")))
         yield session

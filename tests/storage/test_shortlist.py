@@ -22,10 +22,11 @@ DELIVERIES = {
 }
 
 
-@pytest.fixture(scope="module")
-def session(tmp_path_factory):
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def session(tmp_path_factory, request):
     """A study in each state."""
-    with Archive(tmp_path_factory.mktemp("states")) as archive:
+    url = request.getfixturevalue("postgresql").new_database() if request.param == "postgresql" else None
+    with Archive(tmp_path_factory.mktemp("states"), url) as archive:
         for state in State:
             incoming = Incoming(BytesIO(encode(document(), False, True)), "1.2.840.10008.1.2.1")
             study_id = ingest(Config(), archive, incoming).study_id
