@@ -7,8 +7,16 @@ from sqlalchemy import Connection, inspect, text
 
 import storage
 
-# Importing these adds their tables to the schema.
-from storage import closings, commitments, console_tables, holdings, pulls, upkeep_tables  # noqa: F401
+# Importing these adds to the schema.
+from storage import (  # noqa: F401
+    closings,
+    collation,
+    commitments,
+    console_tables,
+    holdings,
+    pulls,
+    upkeep_tables,
+)
 from storage.errors import StorageError
 
 if TYPE_CHECKING:
