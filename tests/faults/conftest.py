@@ -1,0 +1,28 @@
+import pytest
+
+from tests.faults.phantoms import Phantoms
+from tests.faults.sizes import sized
+from tests.peers import Pacs
+
+
+@pytest.fixture
+def pacs():
+    with Pacs() as pacs:
+        yield pacs
+
+
+@pytest.fixture(scope="session")
+def phantoms(tmp_path_factory):
+    return Phantoms(tmp_path_factory.mktemp("phantoms"), sized(1, 4))
+
+
+@pytest.fixture
+def planted(tmp_path):
+    """Gives the variables under which each process of a node first runs this source."""
+
+    def plant(source):
+        (tmp_path / "planted").mkdir()
+        (tmp_path / "planted" / "sitecustomize.py").write_text(source)
+        return {"PYTHONPATH": str(tmp_path / "planted")}
+
+    return plant

@@ -1,0 +1,83 @@
+"""An index that another program has locked, and a database server that goes away."""
+
+import random
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from tests.faults.ledger import OUT_OF_RESOURCES, Ledger
+from tests.faults.sizes import show, sized
+from tests.peers import Node, clip, new_uid
+from tests.servers import Postgres
+
+# Only so that the quick size is quick. The long one waits as a real node does.
+IMPATIENT = """
+import sys
+
+if "serve" in sys.orig_argv or "--multiprocessing-fork" in sys.orig_argv:
+    import node.jobs.scheduler, storage.engines
+
+    storage.engines.BUSY_SECONDS, node.jobs.scheduler.LONGEST_SLEEP_SECONDS = 1, 0.5
+"""
+
+
+def test_a_locked_index_refuses_objects_and_loses_no_work(tmp_path, pacs, planted):
+    with (
+        Node(tmp_path, pacs.settings, env=sized(planted(IMPATIENT), {})) as node,
+        closing(sqlite3.connect(node.data_dir / "index.sqlite", 120, check_same_thread=False)) as other,
+    ):
+        ledger = Ledger(node, pacs)
+
+        def is_refused_until_unlocked():
+            association = ledger.associate([dataset := clip()])
+            association.dimse_timeout = 120
+            start = len(node.log)
+            assert ledger.offer([dataset], association)
+            node.until(lambda: "scheduler: cannot use the index" in node.log[start:])
+            other.rollback()
+            ledger.send(dataset)
+            return ledger.check()
+
+        ledger.send(clip())
+        other.execute("BEGIN IMMEDIATE")  # before the analysis
+        is_refused_until_unlocked()
+
+        def lock_and_accept(dataset):
+            pacs.answer = lambda dataset: 0
+            other.execute("BEGIN IMMEDIATE")
+            return 0
+
+        pacs.answer = lock_and_accept  # before the node can note that it has delivered
+        ledger.send(clip())
+        node.until(lambda: other.in_transaction)
+        figures = is_refused_until_unlocked()
+    assert set(ledger.refusals) == {OUT_OF_RESOURCES}
+    show("A locked index", figures)
+
+
+def test_postgresql_crashes_and_comes_back(tmp_path, pacs, program, planted):
+    rng, restarts = random.Random(8), sized(2, 12)
+    env = sized(planted(IMPATIENT), {})
+    with (
+        Postgres(program) as server,
+        Node(tmp_path, pacs.settings, env=env, cluster={"database_url": server.new_database()}) as node,
+        ThreadPoolExecutor() as scanner,
+    ):
+        ledger = Ledger(node, pacs)
+        for turn in range(restarts):
+            studies = [[clip(study_uid) for _ in range(3)] for study_uid in (new_uid(), new_uid())]
+            # By turns in the midst of receiving, and of analysing and delivering.
+            progress = pacs.received if turn % 2 else ledger.acknowledged
+            goal = len(progress) + rng.randint(1, 3)
+            sending = [scanner.submit(ledger.send, *study) for study in studies]
+            node.until(lambda progress=progress, goal=goal: len(progress) >= goal)
+            server.stop()
+            (dataset,) = ledger.offer([clip()])
+            server.start()
+            for each in sending:
+                each.result()
+            ledger.send(dataset)
+            figures = ledger.check()
+    assert set(ledger.refusals) == {OUT_OF_RESOURCES}
+    assert "Traceback" not in node.log
+    show(f"{restarts} crashes of PostgreSQL", figures)
