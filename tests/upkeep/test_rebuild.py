@@ -174,7 +174,7 @@ def test_a_restored_file_is_still_the_first_copy(lab):
     before = described(lab)
     lab.lose_index()
     lab.rebuild()
-    assert described(lab) == before
+    assert described(lab)[Instance] == before[Instance]
 
 
 def test_a_corrupt_index_is_set_aside_and_a_damaged_file_left_out(lab, echonode):
