@@ -4,15 +4,15 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
-from pydicom import Dataset, uid
-from pydicom.charset import convert_encodings, default_encoding
+from pydicom import uid
+from pydicom.charset import convert_encodings
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.multival import MultiValue
-from pydicom.tag import BaseTag, Tag
+from pydicom.tag import Tag
 
-from node.elements import DEFLATED, survey  # noqa: F401
+from node.elements import survey
 from node.errors import Refused
 from node.reports.identity import is_own_report
 
@@ -77,20 +77,11 @@ def read_attributes(data_set: BinaryIO, transfer_syntax: str, *, is_file: bool =
     return attributes
 
 
-def encodings_of(dataset: Dataset) -> tuple[str, ...]:
-    encodings = dataset.original_character_set or default_encoding
-    return (encodings,) if isinstance(encodings, str) else tuple(encodings)
-
-
-def unplaced(raw: RawDataElement) -> RawDataElement:
-    """Equal wherever it lay in its file, and quick to hash: a key under which to remember its decoding."""
-    return RawDataElement(cast(BaseTag, int(raw.tag)), *raw[1:4], 0, *raw[5:])
-
-
-def spellings(name: str) -> list[str]:
+@lru_cache(maxsize=64)
+def spellings(name: str) -> tuple[str, ...]:
     """A name's alphabetic, ideographic and phonetic groups, without case or padding (PS3.5 6.2.1.2)."""
     groups = unicodedata.normalize("NFKC", name).casefold().split("=")
-    return ["^".join(map(str.strip, group.split("^"))).rstrip("^") for group in [*groups, "", ""][:3]]
+    return tuple("^".join(map(str.strip, group.split("^"))).rstrip("^") for group in [*groups, "", ""][:3])
 
 
 def spelling_columns(name_column: str) -> list[str]:
@@ -135,6 +126,8 @@ def _values(found: dict[int, tuple[bytes, bytes]], little_endian: bool) -> dict[
 @lru_cache(maxsize=1024)  # a study's images repeat nearly every value
 def _decoded(tag: int, vr: bytes, content: bytes, character_set: bytes, little_endian: bool) -> str:
     keyword = _KEYWORDS[tag]
+    if keyword in _UIDS:
+        return content.decode("latin-1").replace("\0", "").strip()
     raw = RawDataElement(Tag(tag), vr.decode() or None, len(content), content, 0, not vr, little_endian)
     try:
         encodings = convert_encodings(character_set.decode("latin-1").rstrip("\0 ").split("\\"))

@@ -1,6 +1,5 @@
 """Decodes stored objects to their samples. Only `node.isolation`'s processes import this."""
 
-import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,6 +17,8 @@ from ai.decoding.frames import skip_on_damage
 from ai.decoding.jpeg import jpeg_frames
 from ai.decoding.video import video_frames
 from ai.errors import SkipClip
+from node.elements import survey
+from node.errors import Refused
 from node.transcoding import MAX_BYTES, can_transcode
 
 _WORD_BYTES = {"OW": 2, "OF": 4, "OL": 4, "OD": 8, "OV": 8}
@@ -57,11 +58,12 @@ def write_uncompressed(source: Path, target: Path, syntax: str) -> None:
 def decoded_frame(source: Path, index: int) -> bytes:
     """One frame of a compressed image, as `write_uncompressed` would write it."""
     with skip_on_damage():
-        return _last_decoder(source).frame(index).tobytes()
+        return _last_decoder(source, source.stat().st_ctime_ns).frame(index).tobytes()
 
 
 @lru_cache(maxsize=1)  # a loop is asked for frame by frame
-def _last_decoder(source: Path) -> _Decoder:
+def _last_decoder(source: Path, _version: int) -> _Decoder:
+    """A damaged file can be replaced under its name."""
     dataset = _read(source)
     return _open(dataset, dataset.file_meta.TransferSyntaxUID)
 
@@ -71,18 +73,21 @@ def _read(source: Path) -> Dataset:
     syntax = meta.TransferSyntaxUID
     if not can_transcode(syntax):
         raise SkipClip(f"there is no decoder for the transfer syntax {syntax.name}")
-    if source.stat().st_size > MAX_BYTES or (syntax.is_deflated and _inflates_too_far(source, offset)):
+    if source.stat().st_size > MAX_BYTES:
         raise SkipClip(_TOO_LARGE)
+    if syntax.is_deflated:
+        _require_bounded(source, offset, syntax)
     return pydicom.dcmread(source)
 
 
-def _inflates_too_far(source: Path, offset: int) -> bool:
-    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+def _require_bounded(source: Path, offset: int, syntax: str) -> None:
+    """pydicom inflates a file whole, and one may have been stored before there was a limit."""
     with source.open("rb") as file:
         file.seek(offset)
-        while size <= MAX_BYTES and (chunk := file.read(1 << 16)):
-            size += len(inflater.decompress(chunk))
-    return size > MAX_BYTES
+        try:
+            survey(file, syntax, [0])
+        except Refused as refusal:
+            raise SkipClip(str(refusal)) from None
 
 
 def _decompress(dataset: Dataset, syntax: uid.UID) -> None:

@@ -8,6 +8,8 @@ import struct
 import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import product
+from string import ascii_uppercase
 from typing import BinaryIO, NamedTuple
 
 from pydicom import uid
@@ -17,7 +19,7 @@ from node.errors import Refused
 
 MAX_NESTING = 64  # sequences within sequences
 MAX_ELEMENTS = 1_000_000
-MAX_INFLATED_BYTES = 1 << 30
+MAX_INFLATED_BYTES = 512 << 20
 VALUE_BYTES = 4096  # what is kept of a value
 BLOCK_BYTES = 2 * VALUE_BYTES
 
@@ -25,6 +27,8 @@ DEFLATED = (uid.DeflatedExplicitVRLittleEndian, uid.JPIPHTJ2KReferencedDeflate, 
 PIXEL_DATA, ITEM, ITEM_END, SEQUENCE_END = 0x7FE0_0010, 0xFFFE_E000, 0xFFFE_E00D, 0xFFFE_E0DD
 UNDEFINED_LENGTH = 0xFFFF_FFFF
 _LONG_VRS = {vr.encode() for vr in EXPLICIT_VR_LENGTH_32}
+_VRS = {bytes(pair) for pair in product(ascii_uppercase.encode(), repeat=2)}  # future ones included
+_PARENT_VRS = (b"SQ", b"UN", b"")
 _PADDING = (0, 0xFFFF_FFFF)
 _NO_END = 1 << 64
 
@@ -82,7 +86,7 @@ class _Inflated:
                 break
             self._held, self._end = self._held[-BLOCK_BYTES:] + more, self._end + len(more)
             if self._end > MAX_INFLATED_BYTES:
-                raise Refused(f"it inflates past the limit of {MAX_INFLATED_BYTES >> 30} GiB")
+                raise Refused(f"it inflates past the limit of {MAX_INFLATED_BYTES >> 20} MiB")
         offset = position - self._end + len(self._held)
         return self._held[offset : offset + BLOCK_BYTES]
 
@@ -98,7 +102,7 @@ def _walk(source: _Plain | _Inflated, order: str, tags: Collection[int]) -> Surv
     block, block_start, position = source.block_at(0), 0, 0
     last_wanted, is_past, in_pixels = max(tags), False, False
     # Some writers name the wrong syntax, so the first element decides whether VRs are explicit.
-    explicit = _is_vr(block[4:6])
+    explicit = block[4:6] in _VRS
     within, above = _Within(_NO_END, False), list[_Within]()
     for _ in range(MAX_ELEMENTS):
         while position >= within.end:
@@ -112,7 +116,7 @@ def _walk(source: _Plain | _Inflated, order: str, tags: Collection[int]) -> Surv
         tag, head_bytes = group << 16 | element, 8
         if tag in _PADDING and position and not above:
             break
-        if group == 0xFFFE or not (explicit and _is_vr(vr)):  # a UN sequence holds implicit elements
+        if group == 0xFFFE or not (explicit and vr in _VRS):  # a UN sequence holds implicit elements
             vr, (length,) = b"", number(block, at + 4)
         elif vr in _LONG_VRS:
             head_bytes, (length,) = 12, number(block, at + 8) if len(block) - at >= 12 else (0,)
@@ -123,7 +127,9 @@ def _walk(source: _Plain | _Inflated, order: str, tags: Collection[int]) -> Surv
                 values[tag] = vr, block[at : at + min(length, VALUE_BYTES)]
         if tag in (ITEM_END, SEQUENCE_END):
             within = above.pop() if within.delimited else within
-        elif length == UNDEFINED_LENGTH or _is_parent(tag, vr, block.startswith(item_tag, at), within):
+        elif length == UNDEFINED_LENGTH or (
+            vr in _PARENT_VRS and _is_parent(tag, block.startswith(item_tag, at), within)
+        ):
             above.append(within)
             within = _entered(within, tag, vr, position, length)
             if len(above) > 2 * MAX_NESTING:
@@ -135,14 +141,8 @@ def _walk(source: _Plain | _Inflated, order: str, tags: Collection[int]) -> Surv
     return Survey(values, position > source.size() and in_pixels)
 
 
-def _is_vr(vr: bytes) -> bool:
-    return vr.isalpha() and vr.isupper()
-
-
-def _is_parent(tag: int, vr: bytes, starts_with_item: bool, within: _Within) -> bool:
-    if tag == ITEM:
-        return not within.holds_fragments
-    return starts_with_item and vr in (b"SQ", b"UN", b"") and tag != PIXEL_DATA
+def _is_parent(tag: int, starts_with_item: bool, within: _Within) -> bool:
+    return not within.holds_fragments if tag == ITEM else starts_with_item and tag != PIXEL_DATA
 
 
 def _entered(parent: _Within, tag: int, vr: bytes, position: int, length: int) -> _Within:

@@ -10,7 +10,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 from pydicom import uid
-from sqlalchemy import bindparam, exists, func, insert, select
+from sqlalchemy import ColumnElement, bindparam, exists, func, insert, select
 from sqlalchemy.orm import Session
 
 from node.attributes import Attributes
@@ -32,6 +32,15 @@ CLOSING_CLASSES = (
     uid.SimplifiedAdultEchoSRStorage,
 )
 
+
+def _copies_in(study_id: int | ColumnElement[int]) -> ColumnElement[int]:
+    first, later = (
+        select(func.count()).where(table.study_id == study_id).scalar_subquery()
+        for table in (Instance, Conflict)
+    )
+    return first + later
+
+
 _STUDY_UID = bindparam("study_uid", type_=Study.study_uid.type)
 _STUDY_ID = select(Study.id).where(Study.study_uid == _STUDY_UID).scalar_subquery()
 _KNOWN = Prepared(
@@ -42,14 +51,7 @@ _KNOWN = Prepared(
         exists().where(Report.study_id == _STUDY_ID),
         exists().where(pulls.Pull.study_uid == _STUDY_UID),
         exists().where(closings.Closing.study_uid == _STUDY_UID),
-    )
-)
-_COPIES = Prepared(
-    select(
-        *(
-            select(func.count()).where(table.study_id == bindparam("study_id")).scalar_subquery()
-            for table in (Instance, Conflict)
-        )
+        _copies_in(_STUDY_ID),
     )
 )
 _INSERTS = {table: Prepared(insert(table)) for table in (Study, Series, Instance)}
@@ -62,6 +64,7 @@ class _Known(NamedTuple):
     reported: bool
     pulled: bool
     closed: bool
+    copies: int
 
 
 class Outcome(StrEnum):
@@ -99,8 +102,8 @@ def add_to_index(
         outcome = _index_copy(config, session, first, attributes, copy)
         return Receipt(outcome, first.id, first.study_id, sop_uid)
     # A full study must still get its report.
-    if known.study_id and (origin.live or not attributes.instance["own_report"]):
-        _require_room(config, session, known.study_id)
+    if origin.live or not attributes.instance["own_report"]:
+        _require_room(config, known.copies)
     study_id = known.study_id or _insert(session, Study, attributes.patient | attributes.study | titles)
     if not known.study_id:
         source = origin.calling_ae_title or ("DICOMweb" if origin.live else "a file")
@@ -119,9 +122,8 @@ def add_to_index(
     return Receipt(Outcome.NEW, instance_id, study_id, sop_uid)
 
 
-def _require_room(config: Config, session: Session, study_id: int) -> None:
-    limit = config.limits.study_instances
-    if sum(_COPIES.run(session, study_id=study_id).fetchone()) >= limit:
+def _require_room(config: Config, copies: int) -> None:
+    if copies >= (limit := config.limits.study_instances):
         raise NoRoom(f"its study is at limits.study_instances, {limit}")
 
 
@@ -157,7 +159,7 @@ def _index_copy(
         same.size_bytes = copy["size_bytes"]  # a restored file may have other meta information
         note_repeat(session, first.study_id)
         return Outcome.DUPLICATE
-    _require_room(config, session, first.study_id)
+    _require_room(config, session.scalars(select(_copies_in(first.study_id))).one())
     note_repeat(session, first.study_id)
     study = session.get_one(Study, first.study_id, with_for_update=True)
     session.add(Conflict(study_id=study.id, instance_id=first.id, **copy))

@@ -21,7 +21,6 @@ CHUNK_BYTES = 256 << 10  # it stays in the processor's cache while it is hashed 
 DAMAGED = "damaged"
 NAMING_LOCK = "naming.lock"
 _BUFFER_BYTES = 32 << 10  # larger chunks go to the file without a copy
-_READ_BYTES = 4096
 _RECHECK_BYTES = 16 << 20  # other files are filling the disk too
 
 
@@ -90,7 +89,7 @@ class Spool:
         if not self._file.closed:
             self._file.flush()
             self._hand_over(self.size_bytes)
-        reader = os.fdopen(os.open(self._path, os.O_RDONLY), "rb", _READ_BYTES)
+        reader = os.fdopen(os.open(self._path, os.O_RDONLY), "rb", 0)
         reader.seek(len(self.file_header))
         return reader
 

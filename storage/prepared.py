@@ -10,6 +10,8 @@ from sqlalchemy import ClauseElement, Dialect
 from sqlalchemy.orm import Session
 from sqlalchemy.sql.compiler import SQLCompiler
 
+_CONNECTION = "driver and dialect"
+
 Values = dict[str, Any]
 Form = tuple[str, list[Callable[[Values], Any]]]  # the SQL, and what gives each of its parameters
 
@@ -24,8 +26,10 @@ class Prepared:
     def run(self, session: Session, /, **values: Any) -> Any:
         """Returns the cursor. The values are its parameters, and the columns that it inserts or sets."""
         session.flush()
-        connection = session.connection()
-        return self.run_on(connection.connection.dbapi_connection, connection.dialect, values)
+        if (found := session.info.get(_CONNECTION)) is None:  # a session here lasts for one transaction
+            connection = session.connection()
+            found = session.info[_CONNECTION] = connection.connection.dbapi_connection, connection.dialect
+        return self.run_on(found[0], found[1], values)
 
     def insert(self, session: Session, /, **values: Any) -> int:
         """Returns the new row's ID."""

@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 
 # Result, source and reason, PS3.8 table 9-21
 NO_REASON_GIVEN = (2, 1, 1)
+LOCAL_LIMIT_EXCEEDED = (2, 3, 2)
 CALLING_TITLE_UNKNOWN = (1, 1, 3)
 CALLED_TITLE_UNKNOWN = (1, 1, 7)
 

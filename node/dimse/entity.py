@@ -35,8 +35,13 @@ def tune(connection: socket.socket) -> None:
 
 
 def acknowledge_at_once(event: Event) -> None:
+    if connection := connection_of(event.assoc):
+        quicken(connection)
+
+
+def quicken(connection: socket.socket) -> None:
     """After each response Linux delays its acknowledgements, which a peer with Nagle's algorithm awaits."""
-    if hasattr(socket, "TCP_QUICKACK") and (connection := connection_of(event.assoc)):
+    if hasattr(socket, "TCP_QUICKACK"):
         with suppress(OSError):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 

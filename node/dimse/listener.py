@@ -3,24 +3,25 @@
 import logging
 import socket
 import ssl
+import sys
 import threading
 import time
-from contextlib import suppress
 from functools import partial
 from socketserver import BaseServer
-from typing import cast
+from typing import Any, cast
 
 from pynetdicom import Association, build_context, evt
 from pynetdicom.events import Event
 from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
 from node.config import Config
-from node.dimse.admission import NO_REASON_GIVEN, Rejected, admit
+from node.dimse.admission import LOCAL_LIMIT_EXCEEDED, NO_REASON_GIVEN, Caller, Rejected, admit
 from node.dimse.commitment_answers import CallBack
 from node.dimse.contexts import VERIFICATION
 from node.dimse.entity import acknowledge_at_once, connection_of, new_entity, tune
 from node.dimse.receiving import Reception
 from node.dimse.services import Services
+from node.dimse.slots import Slots, hang_up
 from node.dimse.streaming import Reader
 from node.dimse.tls import explain, server_context
 from node.errors import UsageError
@@ -54,7 +55,8 @@ class Listener:
         }
         settings = config.node
         self._entity = new_entity(settings.ae_title)
-        self._entity.maximum_associations = settings.max_associations
+        self._entity.maximum_associations = sys.maxsize  # it would count callers that have asked for nothing
+        self._slots = Slots(settings.max_associations)
         self._entity.network_timeout = settings.idle_seconds
         self._entity.acse_timeout = REQUEST_SECONDS
         self._entity.dimse_timeout = config.delivery.timeout_seconds
@@ -79,7 +81,8 @@ class Listener:
         for association in self._associations():
             association.join(max(0, deadline - time.monotonic()))
         for association in self._associations():
-            _disconnect(association)
+            if connection := connection_of(association):
+                hang_up(connection)
 
     def _associations(self) -> list[Association]:
         return [association for server in self._servers for association in server.active_associations]
@@ -100,7 +103,7 @@ class Listener:
                 f"Change node.host or {key}, or stop the program that has the port."
             ) from None
         server = cast(_Server, server)
-        server.tls = tls
+        server.tls, server.slots = tls, self._slots
         return server
 
     def _connected(self, event: Event) -> None:
@@ -110,6 +113,7 @@ class Listener:
         config, archive, association = self._config, self._archive, event.assoc
         try:
             caller = admit(config, archive, association)
+            self._seat(association, caller)
             reader.open_sink = partial(Reception, config, archive, caller, live=True)
             return Services(config, archive, self._audit, self._call_backs, association, caller).attach()
         except Rejected as rejection:
@@ -119,12 +123,26 @@ class Listener:
             association.acse.send_reject(*NO_REASON_GIVEN)
         return association.kill()
 
+    def _seat(self, association: Association, caller: Caller) -> None:
+        connection = connection_of(association)
+        if not (connection and self._slots.take(association, connection)):
+            log.warning(
+                "rejected %r from %s: node.max_associations are open", caller.ae_title, caller.address
+            )
+            raise Rejected(*LOCAL_LIMIT_EXCEEDED)
+        connection.settimeout(self._config.node.idle_seconds)
+
 
 class _Server(ThreadedAssociationServer):
     request_queue_size = 128
     daemon_threads = True
     # Not pynetdicom's `ssl_context`, whose handshake would let one silent caller block all the others.
     tls: ssl.SSLContext | None = None
+    slots: Slots
+
+    def process_request(self, request: Any, client_address: Any) -> None:
+        self.slots.wait(request)
+        super().process_request(request, client_address)
 
     def service_actions(self) -> None:
         """pynetdicom's own forces a full garbage collection every few seconds, which halts every thread."""
@@ -137,7 +155,7 @@ class _Server(ThreadedAssociationServer):
 
 class _Connection(RequestHandler):
     def handle(self) -> None:
-        """Only a connection that starts to speak DICOM takes a slot, so health checks cannot fill them."""
+        """Only a connection that starts to speak DICOM reaches pynetdicom. A health check does not."""
         try:
             speaks_dicom = self._greet(cast(_Server, self.server).tls)
         except ssl.SSLError as error:
@@ -160,13 +178,7 @@ class _Connection(RequestHandler):
                 log.warning("%s called %s", self.client_address[0], mistake)
             return False
         if tls:
-            self.request = tls.wrap_socket(self.request, server_side=True)
-        self.request.settimeout(self.ae.network_timeout)
+            self.request = tls.wrap_socket(self.request, server_side=True, do_handshake_on_connect=False)
+            cast(_Server, self.server).slots.wait(self.request)
+            self.request.do_handshake()
         return True
-
-
-def _disconnect(association: Association) -> None:
-    """An A-ABORT would wait for a peer that has stopped in the middle of a PDU."""
-    if connection := connection_of(association):
-        with suppress(OSError):
-            connection.shutdown(socket.SHUT_RDWR)

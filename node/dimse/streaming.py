@@ -16,11 +16,10 @@ from typing import Any, Protocol, cast
 
 from pynetdicom import Association
 from pynetdicom.dimse_messages import DIMSEMessage
-from pynetdicom.pdu import P_DATA_TF
 from pynetdicom.pdu_primitives import P_DATA
 
 from node.dimse.commands import StoreRequest, read_store_request
-from node.dimse.entity import connection_of
+from node.dimse.entity import connection_of, quicken
 from node.dimse.statuses import Status
 from node.logs import describe
 from storage.files import CHUNK_BYTES
@@ -154,11 +153,13 @@ class Reader:
         pieces = list(DIMSEMessage._generate_pdv_fragments(command, self._association.dimse.maximum_pdu_size))
         with self._sending:
             for number, piece in enumerate(pieces, 1):
-                primitive = _primitive(context_id, IS_COMMAND | IS_LAST * (number == len(pieces)), piece)
+                control = IS_COMMAND | IS_LAST * (number == len(pieces))
                 if self._dul.to_provider_queue.empty():
-                    self._dul._send(P_DATA_TF(primitive))
-                else:
-                    self._dul.send_pdu(primitive)  # behind a message that has begun to leave
+                    head = (P_DATA_TYPE, len(piece) + 6, len(piece) + 2, context_id, control)
+                    self._connection.sendall(struct.pack(">BxLLBB", *head) + piece)
+                else:  # behind a message that has begun to leave
+                    self._dul.send_pdu(_primitive(context_id, control, piece))
+        quicken(self._connection)
 
     def _more_is_coming(self) -> bool:
         if not (self._dul.to_provider_queue.empty() and self._dul.event_queue.empty()):

@@ -1,6 +1,7 @@
 """What the one way in does with a repeat, and with a header of any size."""
 
 import struct
+from datetime import timedelta
 from io import BytesIO
 
 import pytest
@@ -12,9 +13,10 @@ from node.config import Config
 from node.errors import Refused
 from node.ingest import Incoming, Outcome, ingest
 from node.integrity import is_intact
+from storage import arrivals
 from storage.archive import Archive
-from storage.tables import Instance
-from tests.peers import clip, document
+from storage.tables import Instance, Job, JobKind, now
+from tests.peers import Node, clip, document, listening, new_uid
 
 JPEG = uid.JPEGBaseline8Bit
 DAMAGE = {
@@ -82,3 +84,17 @@ def test_a_long_private_value_is_passed_over():
     value = struct.pack("<HH2s2xL", 0x0021, 0x1001, b"OB", 40 << 20) + bytes(40 << 20)
     rows = struct.pack("<HH2sHH", 0x0028, 0x0010, b"US", 2, 600)
     assert read_attributes(BytesIO(start + value + rows), JPEG).instance["rows"] == 600
+
+
+def test_a_burst_is_screened_once_it_pauses(tmp_path, monkeypatch):
+    start, study_uid = now(), new_uid()
+    with listening(Node(tmp_path, studies={"quiet_seconds": 300})) as node:
+
+        def due_after(*seconds):
+            for each in seconds:
+                monkeypatch.setattr(arrivals, "now", lambda each=each: start + timedelta(seconds=each))
+                node.send(clip(study_uid))
+            return [(job.due_at - start).total_seconds() for job in node.rows(Job, kind=JobKind.SCREEN)]
+
+        assert due_after(0, 0.2, 0.4) == [0.65] * 3
+        assert due_after(5) == [0.65, 0.65, 0.65, 5.25]

@@ -79,7 +79,7 @@ def test_an_object_that_cannot_be_decoded_whole_is_refused(archive, tmp_path):
 
 def test_a_small_file_cannot_inflate_past_the_limit(tmp_path, monkeypatch):
     blank = native(np.zeros((10, 120, 160, 3), "u1"), syntax=uid.DeflatedExplicitVRLittleEndian)
-    monkeypatch.setattr(decompression, "MAX_BYTES", 100_000)
+    monkeypatch.setattr("node.elements.MAX_INFLATED_BYTES", 100_000)
     with pytest.raises(SkipClip, match="limit"):
         decompression.write_uncompressed(save(blank, tmp_path / "in.dcm").path, tmp_path / "out", TARGETS[0])
 
