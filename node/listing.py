@@ -1,12 +1,12 @@
 """Prints studies as a table, as CSV or as JSON."""
 
 import csv
-import io
 import json
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from types import SimpleNamespace
 
 from ai.vocabulary import Result, Task
 from storage.overview import Overview
@@ -31,11 +31,9 @@ def print_csv(studies: Iterable[Overview]) -> None:
 
 
 def csv_lines(studies: Iterable[Overview]) -> Iterator[str]:
+    writer = csv.writer(SimpleNamespace(write=str), lineterminator="\n")  # a row gives back what it wrote
     for row in _csv_rows(studies):
-        line = io.StringIO()
-        cells = (spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row)
-        csv.writer(line, lineterminator="\n").writerow(cells)
-        yield line.getvalue()
+        yield writer.writerow([spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row])
 
 
 def _csv_rows(studies: Iterable[Overview]) -> Iterator[list[object]]:
@@ -150,6 +148,8 @@ def _notes(study: Overview) -> list[str]:
 
 def printable(text: str) -> str:
     """A sender's text must not steer the terminal."""
+    if text.isprintable():
+        return text
     return "".join(character if character.isprintable() else " " for character in text)
 
 

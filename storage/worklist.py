@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, CompoundSelect, Select, func, select, union
+from sqlalchemy import ColumnElement, Select, and_, func, or_, select, union
 from sqlalchemy.orm import Session
 
 from storage.console_tables import Verdict
-from storage.tables import Delivery, DeliveryState, Job, JobKind, Report, Study
+from storage.tables import Delivery, DeliveryState, Job, JobKind, Report, Study, now
 
 _LAST_CHARACTER = "\U0010ffff"
+_ANALYSIS = (JobKind.SCREEN, JobKind.STUDY)
+_NEARBY_PAGES = 40  # a search that one study in this many matches is answered from the nearest studies
 
 
 class Filter(StrEnum):
@@ -43,13 +45,24 @@ def study_ids(
     """The ids that lie nearest below `before`, or above `after`, from high to low."""
     query = _filtered(only)
     (key,) = query.selected_columns
-    if search:
-        query = query.where(key.in_(_matches(search)))
-    if after is not None:
-        return list(session.scalars(query.where(key > after).order_by(key).limit(limit)))[::-1]
-    if before is not None:
-        query = query.where(key < before)
-    return list(session.scalars(query.order_by(key.desc()).limit(limit)))
+
+    def page(*conditions: ColumnElement[bool]) -> list[int]:
+        found = query.where(*conditions).limit(limit)
+        if after is not None:
+            return list(session.scalars(found.where(key > after).order_by(key)))[::-1]
+        return list(
+            session.scalars((found if before is None else found.where(key < before)).order_by(key.desc()))
+        )
+
+    if not search:
+        return page()
+    # Gathering every match from the indexes is quick only where there are few.
+    conditions, reach = _conditions(session, search), _NEARBY_PAGES * limit
+    top = before or session.scalar(select(func.max(Study.id))) or 0
+    near = Study.id.between(top - reach, top) if after is None else Study.id.between(after, after + reach)
+    if len(found := page(key.in_(select(Study.id).where(near, or_(*conditions))))) == limit:
+        return found
+    return page(key.in_(union(*(select(Study.id).where(condition) for condition in conditions))))
 
 
 def trouble_counts(session: Session) -> dict[Filter, int]:
@@ -64,11 +77,14 @@ def _filtered(only: Filter) -> Select[Any]:
         case Filter.ALL:
             return studies
         case Filter.POSITIVE:
-            return select(Verdict.study_id).filter_by(result="present").distinct()
+            # A study that is still arriving has only a provisional analysis, which no page shows.
+            waiting = select(Job.id).where(Job.study_id == Verdict.study_id, Job.kind.in_(_ANALYSIS))
+            arriving = waiting.join(Study).where(Study.quiet_at > now()).exists()
+            return select(Verdict.study_id).where(Verdict.result == "present", ~arriving).distinct()
         case Filter.HELD:
             return studies.filter_by(held=True)
         case Filter.FAILED:
-            failing = select(Job.study_id).where(Job.kind != JobKind.DELIVER, Job.error.is_not(None))
+            failing = select(Job.study_id).where(Job.kind.in_(_ANALYSIS), Job.error.is_not(None))
             return studies.where(Study.id.in_(failing))
         case Filter.UNDELIVERED:
             owing = select(Job.study_id).filter_by(kind=JobKind.DELIVER)
@@ -77,12 +93,16 @@ def _filtered(only: Filter) -> Select[Any]:
             return studies.where(Study.id.in_(reports))
 
 
-def _matches(search: Search) -> CompoundSelect[Any]:
+def _conditions(session: Session, search: Search) -> list[ColumnElement[bool]]:
+    """Any one of them makes a match, and each has an index."""
     conditions: list[ColumnElement[bool]] = [Study.study_uid == search.text]
     for text in {search.text, search.text.upper(), search.text.lower()}:
         for column in (Study.patient_id, Study.accession_number):
-            conditions.append(column.between(text, text + _LAST_CHARACTER))
-    queries = [select(Study.id).where(condition) for condition in conditions]
+            # SQLite's LIKE ignores case and so takes no index. PostgreSQL's ranges follow a language's order.
+            if session.get_bind().dialect.name == "sqlite":
+                conditions.append(column.between(text, text + _LAST_CHARACTER))
+            else:
+                conditions.append(column.startswith(text, autoescape=True))
     if search.name_parts:
         for column in (
             Study.patient_name_folded,
@@ -90,5 +110,5 @@ def _matches(search: Search) -> CompoundSelect[Any]:
             Study.patient_name_phonetic,
         ):
             parts = (column.contains(part, autoescape=True) for part in search.name_parts)
-            queries.append(select(Study.id).where(column > "", *parts))
-    return union(*queries)
+            conditions.append(and_(column > "", *parts))
+    return conditions

@@ -1,5 +1,6 @@
 """`echonode import`, `reanalyze`, `resend` and `release`: they queue work, and see it through."""
 
+import os
 import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -74,7 +75,7 @@ def reanalyze(
 ) -> None:
     """Analyse studies again with the present models and settings. No report is sent without --send."""
     from storage import studies
-    from storage.tables import Study
+    from storage.reanalysis import reanalyse_all
 
     if bool(study_uids) == everything:
         raise UsageError("name some study UIDs, or give --all.")
@@ -82,10 +83,7 @@ def reanalyze(
         with archive.reading() as session:
             named = [studies.find_study(session, uid).id for uid in study_uids or ()]
             study_ids = named or studies.all_study_ids(session)
-        # A transaction each, so that a large archive does not keep the listener waiting.
-        for study_id in study_ids:
-            with archive.writing() as session:
-                studies.reanalyse(session, session.get_one(Study, study_id, with_for_update=True), send=send)
+        reanalyse_all(archive, study_ids, send=send)
         see_through(config, archive, study_ids, wait=wait)
 
 
@@ -142,6 +140,7 @@ def opened_node(config_path: Path, *, sends: bool = False) -> Iterator[tuple["Co
     from node.logs import configure_logging
     from node.resending import report_peers
 
+    os.umask(0o077)
     config = load_config(config_path)
     if sends:
         report_peers(config)

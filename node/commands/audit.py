@@ -19,7 +19,9 @@ TABLE_ROWS = 50
 COLUMNS = ("at", "who", "address", "action", "study_uid")
 
 Row = dict[str, str]
-ActionName = Literal["store", "query", "fetch", "label", "review", "analyse", "resend", "sign_in", "echo"]
+ActionName = Literal[
+    "store", "query", "fetch", "label", "review", "analyse", "resend", "remove", "sign_in", "echo"
+]
 
 
 @app.command(rich_help_panel=NODE_PANEL)

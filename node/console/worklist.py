@@ -52,7 +52,7 @@ def worklist(request: Request) -> Response:
 
 @router.post("/search")
 def search(request: Request, form: Form) -> Response:
-    text = form.get("text", "")
+    text = form.get("text", "").replace("\0", "")  # the index holds none, and PostgreSQL takes none
     if len(text) > MAX_SEARCH:
         raise HTTPException(400, f"a search has at most {MAX_SEARCH} characters")
     key = text and memory_of(request).searches.keep(caller_of(request).who, text)
@@ -102,6 +102,6 @@ def _search(text: str) -> Search | None:
 
 def _cursor(request: Request, name: str) -> int | None:
     text = request.query_params.get(name)
-    if text is not None and not re.fullmatch(r"[0-9]{1,18}", text):
+    if text is not None and not re.fullmatch(r"[0-9]{1,9}", text):
         raise HTTPException(400, f"{name} must be a whole number")
     return None if text is None else int(text)

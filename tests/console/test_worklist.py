@@ -4,15 +4,17 @@ import csv
 import html
 import io
 import re
-from datetime import date
+from datetime import date, timedelta
+from functools import partial
 
 import pytest
 
 from node.console.worklist import PAGE_ROWS
 from storage import jobs
+from storage.archive import Archive
 from storage.console_tables import Verdict
 from storage.tables import Access, Delivery, Job, JobKind, Priority, Report, now
-from storage.worklist import Filter, study_ids, trouble_counts
+from storage.worklist import Filter, Search, study_ids, trouble_counts
 from tests.console.visitor import add_study, listed, visit
 
 
@@ -51,6 +53,9 @@ def test_each_filter_has_its_own_studies(idle, admin):
         positive, failed, undelivered, held, sending = (add_study(session) for _ in range(5))
         add_verdicts(session, positive, "present", "present")
         add_verdicts(session, sending, "absent", "not_evaluated")
+        arriving = add_study(session, quiet_at=now() + timedelta(hours=1))
+        add_verdicts(session, arriving, "present")
+        jobs.schedule(session, arriving.id, JobKind.STUDY, priority=Priority.LIVE)
         held.held = True
         session.add(
             Job(study_id=failed.id, kind=JobKind.STUDY, target="", priority=0, due_at=now(), error="no")
@@ -113,6 +118,7 @@ def test_a_page_takes_no_more_steps_in_a_larger_archive(idle):
             database.set_progress_handler(lambda: counted.append(1), 1)
             for only in Filter:
                 study_ids(session, only, None, 10)
+            study_ids(session, Filter.ALL, Search("a", ["a"]), 1)
             trouble_counts(session)
             database.set_progress_handler(None, 1)
         return len(counted)
@@ -120,9 +126,24 @@ def test_a_page_takes_no_more_steps_in_a_larger_archive(idle):
     def grow(count):
         with idle.archive.writing() as session:
             for _ in range(count):
-                add_verdicts(session, add_study(session), "present", "absent")
+                add_verdicts(session, add_study(session, "A"), "present", "absent")
 
-    grow(20)
+    grow(50)
     small = steps()
     grow(300)
     assert steps() < 1.2 * small
+
+
+def test_a_search_pages_through_common_and_rare_matches_alike(database_url, tmp_path):
+    names = ["Doe" if number < 9 or number in (100, 101, 290) else "Roe" for number in range(300)]
+    with Archive(tmp_path / "data", database_url) as archive, archive.writing() as session:
+        studies = [add_study(session, name, patient_id=f"{name[0]}-1") for name in names]
+        add_verdicts(session, studies[100], "present")
+        for text, name in (("doe", "Doe"), ("roe", "Roe"), ("d-", "Doe")):
+            ids = [study.id for study in studies if study.patient_name == name][::-1]
+            page = partial(study_ids, session, Filter.ALL, Search(text, [text]), 2)
+            assert page() == ids[:2]
+            for place in range(2, 11):
+                assert page(before=ids[place]) == ids[place + 1 : place + 3]
+                assert page(after=ids[place]) == ids[place - 2 : place]
+        assert study_ids(session, Filter.POSITIVE, Search("doe", ["doe"]), 2) == [studies[100].id]

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from node.config import Config
 from node.ingest import Incoming, ingest
 from storage.archive import Archive
-from storage.overview import state_of
+from storage.overview import overviews, state_of
 from storage.shortlist import shortlist
 from storage.states import State
 from storage.tables import Delivery, DeliveryState, Job, Report, Study, now
@@ -51,7 +51,8 @@ def put_in(session, study, state):
 
 @pytest.mark.parametrize("state", [state for state in State if state is not State.DELIVERED])
 def test_a_shortlist_has_the_states_studies_and_no_delivered_one(session, state):
-    found = {state_of(session.get_one(Study, each)) for each in shortlist(session, [state], 1)}
+    found = {each["state"] for each in overviews(session, shortlist(session, [state], 1))}
+    assert found == {state_of(session.get_one(Study, each)) for each in shortlist(session, [state], 1)}
     assert state in found
     assert State.DELIVERED not in found
 

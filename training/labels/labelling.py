@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ai.errors import InputError
 from ai.vocabulary import Task
-from training.labels.rulebook import Criterion, Rulebook
+from training.labels.rulebook import Rulebook
 from training.labels.values import ANYTHING, Span, UnknownWord, parse_sex
 from training.tables import MISSING, Row, Table, read_table
 
@@ -94,7 +94,8 @@ class _Labeller:
         self._table = table
         self._rules = rules
         self._labels = labels
-        self._read = cache(rules.read)  # a large table repeats a few hundred texts
+        # A large table repeats a few hundred texts.
+        self._read, self._met = cache(rules.read), cache(self._decide)
 
     def label(self, row: Row) -> dict[str, Verdict | str]:
         sex = self._table.read(row, "sex", parse_sex)
@@ -102,7 +103,7 @@ class _Labeller:
         for task in Task:
             criteria = self._rules.criteria(task)
             spans = {each.column: self._span(row, each.column) for each in criteria.values()}
-            met = {name: self._met(each, spans[each.column], sex) for name, each in criteria.items()}
+            met = {name: self._met(task, name, spans[each.column], sex) for name, each in criteria.items()}
             undecided = [each for name, each in criteria.items() if met[name] is None]
             blocking = [each.column for each in undecided if each.required or spans[each.column]]
             labelled[task] = 1 if 1 in met.values() else None if blocking or not criteria else 0
@@ -112,10 +113,11 @@ class _Labeller:
                     self._doubt(row, column, _NEEDS_SEX if span.low == span.high else _STRADDLES)
         return labelled
 
-    def _met(self, criterion: Criterion, span: Span | None, sex: str | None) -> Verdict:
+    def _decide(self, task: Task, name: str, span: Span | None, sex: str | None) -> Verdict:
         """Decided only if every value that the cell allows, for every sex that the row allows, agrees."""
         if span is None:
             return None
+        criterion = self._rules.criteria(task)[name]
         measure = self._rules.measures[criterion.column]
         limits = [criterion.abnormal(measure, each) for each in ("M", "F") if sex in (None, each)]
         if all(limit.low <= span.low and span.high <= limit.high for limit in limits):
