@@ -28,6 +28,8 @@ def sign_out(archive: Archive, secret: str) -> None:
 
 
 def signed_in_token(archive: Archive, secret: str) -> Token | None:
-    query = select(Token).join(SignIn).where(SignIn.sha256 == digest(secret), SignIn.expires_at > now())
+    # One that ends further off than it could have been set was made before the clock went back.
+    current = SignIn.expires_at.between(now(), now() + LIFETIME + timedelta(minutes=1))
+    query = select(Token).join(SignIn).where(SignIn.sha256 == digest(secret), current)
     with archive.reading() as session:
         return session.scalar(query)

@@ -79,6 +79,7 @@ def init(
     if path.exists():
         raise UsageError(f"{path} exists, and was left as it is. Edit it, or name another folder.")
     folder.mkdir(parents=True, exist_ok=True)
+    path.touch(mode=0o600)  # it may come to hold a peer's token, or a database's password
     path.write_text(TEMPLATE, encoding="utf-8")
     option = "" if path == DEFAULT_CONFIG else f" -c {shlex.quote(str(path))}"
     print(f"Wrote {path}. Start the node with: echonode serve{option}")

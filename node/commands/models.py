@@ -1,5 +1,6 @@
 """`echonode models`."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -87,6 +88,7 @@ def add(
     from node.config import load_config
     from node.installed import install, not_yet_installed
 
+    os.umask(0o077)
     target = load_config(config).models.dir
     for bundle in not_yet_installed(bundles_in(folder) or [Bundle.open(folder)], target):
         clinical = bundle.manifest.trained_on == "clinical"

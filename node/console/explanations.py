@@ -119,6 +119,6 @@ def _look_up(
     subject = finding and subject_of(case, finding, catalogue_for(request, case))
     if not (finding and subject):
         raise HTTPException(404, "this study has no such score that Grad-CAM can explain")
-    archive = site_of(request).archive
-    videos = {view: cache_path(archive, subject, view, suffix=".mp4") for view in subject.clips}
-    return case, finding, subject, Outcome(cache_path(archive, subject, suffix=".txt"), videos)
+    archive, source = site_of(request).archive, min(subject.clips.values())
+    videos = {view: cache_path(archive, source, subject, view, suffix=".mp4") for view in subject.clips}
+    return case, finding, subject, Outcome(cache_path(archive, source, subject, suffix=".txt"), videos)

@@ -16,17 +16,18 @@ from storage.files import make_folder
 MAX_BYTES = 256 << 20
 
 
-def cache_path(archive: Archive, *inputs: object, suffix: str) -> Path:
-    """A stored file never changes, so its path stands for its content."""
+def cache_path(archive: Archive, source: Path, *inputs: object, suffix: str) -> Path:
+    """A stored file never changes, so its path stands for its content. The name starts with its study's."""
     folder = archive.folder / "cache" / "previews"
     for each in (folder.parent, folder):
         make_folder(each)
-    return folder / (hashlib.sha256(repr((__version__, *inputs)).encode()).hexdigest()[:32] + suffix)
+    digest = hashlib.sha256(repr((__version__, source, *inputs)).encode()).hexdigest()[:32]
+    return folder / f"{source.parent.name}-{digest}{suffix}"
 
 
 def preview(archive: Archive, function: str, source: Path, *options: object, suffix: str) -> Response:
     """`function` is one of node.console.filming's, and runs in a decoder's process."""
-    path = cache_path(archive, function, source, *options, suffix=suffix)
+    path = cache_path(archive, source, function, *options, suffix=suffix)
     try:
         os.utime(path)
     except FileNotFoundError:

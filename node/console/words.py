@@ -68,6 +68,7 @@ JOBS = {
     JobKind.SCREEN: "Clips to screen",
     JobKind.STUDY: "Studies to report",
     JobKind.DELIVER: "Reports to send",
+    JobKind.SHADOW: "Studies for models in shadow",
 }
 TRAINING = {
     TrainedOn.NOTHING: "Untrained",

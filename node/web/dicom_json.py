@@ -5,16 +5,15 @@ import json
 import math
 from collections.abc import Mapping
 from functools import cache, lru_cache
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, cast
 
 from pydicom import Dataset
+from pydicom.charset import default_encoding
 from pydicom.datadict import dictionary_has_tag, dictionary_VR, tag_for_keyword
 from pydicom.dataelem import RawDataElement
 from pydicom.multival import MultiValue
 from pydicom.tag import BaseTag, Tag
 from pydicom.valuerep import AMBIGUOUS_VR, BYTES_VR, FLOAT_VR, INT_VR
-
-from node.attributes import encodings_of, unplaced
 
 Json = dict[str, Any]
 
@@ -44,12 +43,12 @@ def from_keywords(values: Mapping[str, Any]) -> Json:
 
 def from_dataset(dataset: Dataset, bulk_url: str) -> Json:
     """The data set must be little endian. Long binary values become links under `bulk_url`."""
-    document, encodings = {}, encodings_of(dataset)
+    document, encodings = {}, _encodings_of(dataset)
     for number, raw in sorted((int(tag), raw) for tag, raw in dataset.items()):
         if not number & 0xFFFF:
             continue  # a group length
         name = f"{number:08X}"
-        known = _is_short(raw) and _remembered(unplaced(raw), encodings)
+        known = _is_short(raw) and _remembered(_unplaced(raw), encodings)
         document[name] = known or _element(dataset, raw.tag, f"{bulk_url}/{name}")
     if CHARACTER_SET in document:
         document[CHARACTER_SET] = _attribute("CS", ["ISO_IR 192"])
@@ -59,6 +58,16 @@ def from_dataset(dataset: Dataset, bulk_url: str) -> Json:
 @cache
 def _entry(keyword: str) -> tuple[str, str]:
     return f"{tag_for_keyword(keyword):08X}", dictionary_VR(keyword)
+
+
+def _encodings_of(dataset: Dataset) -> tuple[str, ...]:
+    encodings = dataset.original_character_set or default_encoding
+    return (encodings,) if isinstance(encodings, str) else tuple(encodings)
+
+
+def _unplaced(raw: RawDataElement) -> RawDataElement:
+    """Equal wherever it lay in its file, and quick to hash: a key under which to remember its decoding."""
+    return RawDataElement(cast(BaseTag, int(raw.tag)), *raw[1:4], 0, *raw[5:])
 
 
 def _is_short(raw: object) -> TypeGuard[RawDataElement]:

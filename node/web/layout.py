@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from ai.decoding.fragments import Fragment, find_fragments, group_frames
 from ai.errors import SkipClip
-from node.attributes import DEFLATED
+from node.elements import DEFLATED
 from node.isolation import Undecodable
 from node.query import StoredInstance
 from node.transcoding import transcoded

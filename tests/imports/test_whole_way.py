@@ -14,6 +14,7 @@ from node.reports.layout import lay_out
 from node.reports.read import read_findings
 from node.reports.subject import read_subject
 from node.reports.wording import word_report
+from storage.tables import Job
 from tests.peers import Node, Pacs
 from tests.reports.cases import FIRST, scored, write_study
 
@@ -43,7 +44,9 @@ def test_they_stay_in_shadow_until_approved_and_then_report(imported, study, ech
         (node.data_dir / "cache").symlink_to(cache)  # so that the networks are converted once
         with node:
             node.send(*(header.path for header in study))
-            shadow = node.reaches(uid, "delivered")["shadow_findings"]
+            node.reaches(uid, "delivered")
+            node.until(lambda: not node.count(Job))
+            shadow = node.study(uid)["shadow_findings"]
             assert [finding["model"] for finding in shadow] == ["panecho"] * 3
             (first,) = (each.to_json() for each in pacs.documents(uid) if each.Modality == "SR")
             assert "panecho" not in first
