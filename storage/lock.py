@@ -44,7 +44,6 @@ def node_lock(folder: Path) -> Iterator[None]:
 def member_lock(folder: Path, role: Literal["listener", "worker"], count: int = 1) -> Iterator[str]:
     """Keeps out a single node. Gives a name that no other member has."""
     name = f"{role}-{count}-{uuid.uuid4().hex}"
-    make_folder(folder / LOCKS)
     draft, path = folder / LOCKS / f".{name}", folder / LOCKS / name
     with _open(folder / NODE_LOCK) as shared:
         if not _take(shared, fcntl.LOCK_SH, WAIT_SECONDS):
@@ -52,6 +51,10 @@ def member_lock(folder: Path, role: Literal["listener", "worker"], count: int = 
                 f"a node without cluster.broker_url, or a command that needs the folder to itself, "
                 f"is running on {folder}. Stop it first."
             )
+        if (owner := os.fstat(shared.fileno()).st_uid) != os.geteuid():
+            # Or root would leave a folder of locks that the node's own user cannot enter.
+            raise StorageError(f"{folder} belongs to user {owner}. Run echonode as that user.")
+        make_folder(folder / LOCKS)
         with _open(draft) as own:
             fcntl.flock(own, fcntl.LOCK_EX)
             draft.rename(path)  # only now, or it could be taken for a dead member's

@@ -18,7 +18,8 @@ from storage.archive import Archive
 from storage.jobs import Claim
 from storage.tables import Job, JobKind, Priority, now
 
-REPORTING = (JobKind.SCREEN, JobKind.STUDY)  # the jobs that a report waits for
+# The jobs that a report waits for. Given the kinds themselves, SQLite would sort a whole backlog to find one.
+REPORTING = Job.kind.not_in((JobKind.DELIVER, JobKind.SHADOW))
 
 
 class Lane(Protocol):
@@ -56,7 +57,7 @@ class AnalysisLane:
         self._worker = worker_process(config)
 
     def wanted(self, session: Session) -> ColumnElement[bool]:
-        return Job.kind.in_(REPORTING)
+        return REPORTING
 
     def run(self, claim: Claim) -> datetime | None:
         settings = self._settings

@@ -1,29 +1,38 @@
 """What once assumed a single process, tried within this one."""
 
+import signal
 import threading
 from datetime import timedelta
+from io import BytesIO
 
 import pytest
+import trustme
+from pydantic import SecretStr
 from pynetdicom import AE
+from pynetdicom.dsutils import encode
 from sqlalchemy import insert, true
 
 from node.cluster import dispatch
-from node.cluster.broker import broker_of
+from node.cluster.broker import Broker, broker_of
 from node.cluster.capacity import capacity
 from node.config import load_config
 from node.dimse.commitment_answers import CallBack
 from node.dimse.contexts import COMMITMENT
 from node.errors import RetryLater, UsageError
+from node.ingest import Incoming, ingest
+from node.jobs import report
+from node.jobs.analyse import analyse_study
 from node.jobs.lanes import DeliveryLane
 from node.jobs.scheduler import Scheduler
 from storage import commitments, jobs
 from storage.commitments import Commitment
 from storage.lock import member_lock
-from storage.tables import Job, JobKind, Priority, now
+from storage.tables import Instance, Job, JobKind, Priority, Report, now
 from tests.cluster.members import GuardedRedis
 from tests.console.visitor import add_study
 from tests.dimse.test_commitment import Answers
 from tests.peers import LOOPBACK, Node, clip, free_port, save_all, until
+from tests.servers import Redis
 
 DATABASE = "postgresql://user:hunter2@127.0.0.1:1/db"
 
@@ -87,6 +96,38 @@ def test_a_refused_password_is_explained_and_not_quoted(node, redis, monkeypatch
     assert "hunter2" not in str(refusal.value)
 
 
+def test_a_broker_that_falls_silent_is_given_up_on_and_then_used_again(node, redis):
+    broker = broker_of(node.config, node.archive)
+    broker.top_up(1)
+    redis._process.send_signal(signal.SIGSTOP)
+    try:
+        with pytest.raises(RetryLater, match="Timeout"):
+            broker.top_up(2)
+    finally:
+        redis._process.send_signal(signal.SIGCONT)
+    broker.top_up(2)
+    assert broker.waiting() == 2
+
+
+def test_a_brokers_certificate_is_checked(program, tmp_path):
+    authority, port, key = trustme.CA(), free_port(), tmp_path / "redis.pem"
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    authority.issue_cert(LOOPBACK).private_key_and_cert_chain_pem.write_to_path(key)
+    tls = f"--tls-port {port} --tls-auth-clients no --tls-cert-file {key} --tls-key-file {key}"
+
+    class TlsRedis(Redis):
+        def _command(self):
+            return [*super()._command(), *tls.split()]
+
+    trusting = f"?ssl_ca_certs={tmp_path / 'ca.pem'}"
+    with TlsRedis(program):
+        assert Broker(SecretStr(f"rediss://{LOOPBACK}:{port}/0{trusting}"), "queue").waiting() == 0
+        # Another database, or the connection above would be used again.
+        for url in (f"rediss://{LOOPBACK}:{port}/1", f"rediss://localhost:{port}/0{trusting}"):
+            with pytest.raises(RetryLater, match="certificate verify failed"):
+                Broker(SecretStr(url), "queue").waiting()
+
+
 @pytest.mark.parametrize(
     ("cluster", "remedy"),
     [
@@ -139,6 +180,28 @@ def test_a_claim_whose_commit_was_never_confirmed_is_given_back(tmp_path, monkey
         until(lambda: node.rows(Job, claimed_by=None))
     finally:
         scheduler.stop(0)
+
+
+def test_a_job_that_outlives_its_claim_makes_no_second_report(node, monkeypatch):
+    incoming = Incoming(BytesIO(encode(clip(), False, True)), "1.2.840.10008.1.2.4.50")
+    study_id = ingest(node.config, node.archive, incoming).study_id
+
+    def analyse():
+        return analyse_study(node.config, node.archive, study_id)
+
+    def settle(analysed):
+        node.pass_time(300)
+        report.settle_study(node.config, node.archive, analysed, Priority.LIVE)
+
+    def overtaken(*arguments):
+        monkeypatch.undo()
+        settle(analyse())
+        return report._documents(*arguments)
+
+    monkeypatch.setattr(report, "_documents", overtaken)
+    settle(analyse())
+    assert node.count(Report) == 1
+    assert len(list(node.data_dir.glob("objects/*/*/*.dcm"))) == node.count(Instance) == 3
 
 
 def test_two_listeners_answer_a_commitment_once(tmp_path):

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -46,6 +47,14 @@ def test_a_member_that_died_is_forgotten(tmp_path):
     (left,) = (tmp_path / "locks").iterdir()
     assert not node_is_running(tmp_path)
     assert not left.exists()
+
+
+def test_another_user_cannot_join_and_leaves_nothing(tmp_path, monkeypatch):
+    other = os.geteuid() + 1
+    monkeypatch.setattr(os, "geteuid", lambda: other)
+    with pytest.raises(StorageError, match="as that user"), member_lock(tmp_path, "listener"):
+        pass
+    assert not (tmp_path / "locks").exists()
 
 
 def test_one_has_a_tasks_turn_at_a_time(tmp_path):
