@@ -4,6 +4,15 @@ from tests.faults.phantoms import Phantoms
 from tests.faults.sizes import sized
 from tests.peers import Pacs
 
+IMPATIENT = """
+import sys
+
+if "serve" in sys.orig_argv or "--multiprocessing-fork" in sys.orig_argv:
+    import node.jobs.scheduler, storage.engines
+
+    storage.engines.BUSY_SECONDS, node.jobs.scheduler.LONGEST_SLEEP_SECONDS = 1, 0.5
+"""
+
 
 @pytest.fixture
 def pacs():
@@ -26,3 +35,9 @@ def planted(tmp_path):
         return {"PYTHONPATH": str(tmp_path / "planted")}
 
     return plant
+
+
+@pytest.fixture
+def impatient(planted):
+    """Variables that shorten a node's waits for its index. At the long size it waits as a real one does."""
+    return sized(planted(IMPATIENT), {})

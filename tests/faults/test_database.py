@@ -10,20 +10,10 @@ from tests.faults.sizes import show, sized
 from tests.peers import Node, clip, new_uid
 from tests.servers import Postgres
 
-# Only so that the quick size is quick. The long one waits as a real node does.
-IMPATIENT = """
-import sys
 
-if "serve" in sys.orig_argv or "--multiprocessing-fork" in sys.orig_argv:
-    import node.jobs.scheduler, storage.engines
-
-    storage.engines.BUSY_SECONDS, node.jobs.scheduler.LONGEST_SLEEP_SECONDS = 1, 0.5
-"""
-
-
-def test_a_locked_index_refuses_objects_and_loses_no_work(tmp_path, pacs, planted):
+def test_a_locked_index_refuses_objects_and_loses_no_work(tmp_path, pacs, impatient):
     with (
-        Node(tmp_path, pacs.settings, env=sized(planted(IMPATIENT), {})) as node,
+        Node(tmp_path, pacs.settings, env=impatient) as node,
         closing(sqlite3.connect(node.data_dir / "index.sqlite", 120, check_same_thread=False)) as other,
     ):
         ledger = Ledger(node, pacs)
@@ -55,12 +45,11 @@ def test_a_locked_index_refuses_objects_and_loses_no_work(tmp_path, pacs, plante
     show("A locked index", figures)
 
 
-def test_postgresql_crashes_and_comes_back(tmp_path, pacs, program, planted):
+def test_postgresql_crashes_and_comes_back(tmp_path, pacs, program, impatient):
     rng, restarts = random.Random(8), sized(2, 12)
-    env = sized(planted(IMPATIENT), {})
     with (
         Postgres(program) as server,
-        Node(tmp_path, pacs.settings, env=env, cluster={"database_url": server.new_database()}) as node,
+        Node(tmp_path, pacs.settings, env=impatient, cluster={"database_url": server.new_database()}) as node,
         ThreadPoolExecutor() as scanner,
     ):
         ledger = Ledger(node, pacs)

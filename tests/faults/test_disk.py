@@ -7,7 +7,8 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager, suppress
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -41,23 +42,33 @@ class Disk:
 
 def test_a_full_disk(program):
     """Runs the scenarios below where they may mount. The mounts end with that process."""
-    selection = [__file__, "-k", "on_a_small_disk", "-qs", "--tb=short", "-p", "no:cacheprovider"]
+    selection = [f"{__file__}::TestOnASmallDisk", "-qs", "--tb=short", "-p", "no:cacheprovider"]
     command = [program("unshare"), "-rm", sys.executable, "-m", "pytest", *selection]
     done = subprocess.run(command, env=os.environ | {INSIDE: "1"}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     print(done.stdout)
 
 
-@contextmanager
-def worker_held(node, kind):
-    """What the block starts is left with the worker just about to do it."""
-    node.until(lambda: not any(job.claimed_by for job in node.rows(Job)))
+def fill_during(kind, ledger, disk, leave_bytes):
+    """Starts a study, and fills the disk once its job of this kind is under way. Returns its one object."""
+    node, pacs = ledger.node, ledger.pacs
+    # A still has no job of its own, so its study's is the first.
+    dataset = clip(NumberOfFrames=1) if kind is JobKind.STUDY else clip()
+    if kind is JobKind.DELIVER:
+        pacs.answer = lambda document: disk.fill(leave_bytes) or 0
+        ledger.send(dataset)
+        node.until(lambda: len(pacs.documents(dataset.StudyInstanceUID)) >= 2)
+        pacs.answer = lambda document: 0
+        return dataset
     (worker,) = node.worker_pids()
     os.kill(worker, signal.SIGSTOP)
     try:
-        yield lambda: node.until(lambda: any(job.claimed_by for job in node.rows(Job, kind=kind)))
+        ledger.send(dataset)
+        node.until(lambda: any(job.claimed_by for job in node.rows(Job, kind=kind)))
+        disk.fill(leave_bytes)
     finally:
         os.kill(worker, signal.SIGCONT)
+    return dataset
 
 
 class TestOnASmallDisk:
@@ -68,67 +79,52 @@ class TestOnASmallDisk:
         return Disk(tmp_path / "data")
 
     @pytest.fixture
-    def ledger(self, tmp_path, pacs, disk):
-        with Node(tmp_path, pacs.settings, limits={"free_megabytes": MARGIN_MEGABYTES}) as node:
+    def ledger(self, tmp_path, pacs, disk, impatient):
+        limits = {"free_megabytes": MARGIN_MEGABYTES}
+        with Node(tmp_path, pacs.settings, env=impatient, limits=limits) as node:
             yield Ledger(node, pacs)
         assert "Traceback" not in node.log
 
-    def test_each_phase_on_a_small_disk(self, ledger, disk):
-        node, pacs, rng, stills = ledger.node, ledger.pacs, random.Random(8), []
-
-        def still():
-            """It has no job of its own, so its study's is the first."""
-            stills.append((dataset := clip(NumberOfFrames=1)).SOPInstanceUID)
-            return dataset
-
-        def recovers():
-            """Once the node has met the full disk, or has found room enough in what it had."""
-            start = len(node.log)
-            node.until(lambda: FULL.search(node.log[start:]) or not node.count(Job))
-            assert ledger.offer([clip()])
-            disk.free()
-            return ledger.check(skipped=stills)
-
+    def test_each_phase(self, ledger, disk):
+        node, rng, stills = ledger.node, random.Random(8), []
         # Within the margin nothing more is taken, and what was taken is still reported.
         ledger.send(clip())
         disk.fill(leave_bytes=(MARGIN_MEGABYTES << 20) - 4096)
-        assert ledger.offer([refused := clip()])
+        (refused,) = ledger.offer([clip()])
         ledger.check()
         disk.free()
         assert not ledger.offer([refused])
         ledger.check()
 
-        for left in [0, *(rng.randrange(1, 40) << 12 for _ in range(sized(0, 6)))]:
-            for kind in (JobKind.SCREEN, JobKind.STUDY):
-                with worker_held(node, kind) as await_claim:
-                    ledger.send(clip() if kind is JobKind.SCREEN else still())
-                    await_claim()
-                    disk.fill(left)
-                recovers()
-
-            pacs.answer = lambda dataset, left=left: disk.fill(left) or 0
-            before = len(pacs.received)
-            ledger.send(clip())
-            node.until(lambda before=before: len(pacs.received) >= before + 2)
-            pacs.answer = lambda dataset: 0
-            figures = recovers()
+        kinds = JobKind.SCREEN, JobKind.STUDY, JobKind.DELIVER
+        rounds = [(kind, 0) for kind in kinds]
+        rounds += [
+            (JobKind.STUDY, 1 << 20)
+        ]  # room for the analysis and the SR, and not for the summary image
+        rounds += [(rng.choice(kinds), rng.randrange(1, 40) << 12) for _ in range(sized(0, 8))]
+        for kind, leave_bytes in rounds:
+            start = len(node.log)
+            dataset = fill_during(kind, ledger, disk, leave_bytes)
+            stills += [dataset.SOPInstanceUID] * (dataset.NumberOfFrames == 1)
+            # SQLite may find room enough in the files that it has.
+            node.until(lambda start=start: FULL.search(node.log[start:]) or not node.count(Job))
+            assert ledger.offer([clip()])
+            disk.free()
+            figures = ledger.check(skipped=stills)
 
         assert set(ledger.refusals) == {OUT_OF_RESOURCES}
-        stored = {
-            str(path.relative_to(node.data_dir))
-            for path in node.data_dir.glob("[oi]*/**/*")
-            if path.is_file()
-        }
-        assert stored == {row.path for row in node.rows(Instance)}  # no part of a file, and no failed report
-        assert FULL.search(node.log)
-        show("A full disk", figures | {"times that work met the full disk": len(FULL.findall(node.log))})
+        assert "job 'study' failed: No space left" in node.log
+        # No part of an object is left, and no document of a report that failed.
+        files = (path for name in ("objects", "incoming") for path in (node.data_dir / name).rglob("*"))
+        assert set(filter(Path.is_file, files)) == {node.data_dir / row.path for row in node.rows(Instance)}
+        show(f"A disk that filled {len(rounds) + 1} times", figures)
 
     if SOAK:
 
-        def test_converting_the_networks_on_a_small_disk(self, ledger, disk, phantoms):
+        def test_converting_the_networks(self, phantoms, ledger, disk):
             node = ledger.node
             ledger.send(*phantoms.study(ledger))
-            disk.fill(leave_bytes=512 << 10)
-            node.until(lambda: "Free some disk space" in node.log or "No space left" in node.log)
+            disk.fill(leave_bytes=256 << 10)
+            node.until(lambda: "Free some disk space" in node.log)
             disk.free()
-            ledger.check()
+            show("A disk that filled while the networks were converted", ledger.check())
