@@ -12,7 +12,7 @@ from benchmarks.harness import Bench, Row, Target, peak_memory
 from storage.tables import Instance
 from tests import peers
 
-ROUNDS = 5
+ROUNDS = 9
 TWICE = Target("at least", 2)
 AS_STORED = 'multipart/related; type="application/octet-stream"; transfer-syntax=*'
 RECEIVING = (

@@ -1,24 +1,27 @@
 """Where a stored file's values and frames lie, found without reading or decoding them."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import pydicom
 from pydicom import Dataset, uid
 from pydicom.dataelem import RawDataElement
+from pydicom.filereader import read_partial
+from pydicom.tag import BaseTag
 from starlette.exceptions import HTTPException
 
 from ai.decoding.fragments import Fragment, find_fragments, group_frames
 from ai.errors import SkipClip
-from node.elements import DEFLATED
+from node.elements import DEFLATED, UNDEFINED_LENGTH
 from node.isolation import Undecodable
 from node.query import StoredInstance
 from node.transcoding import transcoded
 from node.web.dicom_json import INLINE_BYTES, PIXEL_DATA
 from storage.archive import Archive
 
-UNDEFINED_LENGTH = 0xFFFF_FFFF
+# A codestream's end marker, any padding, and the sequence delimiter
+_LAST_FRAME_ENDS = tuple(b"\xff\xd9" + pad + b"\xfe\xff\xdd\xe0\0\0\0\0" for pad in (b"", b"\0", b"\xff"))
 MAX_FRAMES = 200_000
 REMEMBERED_FILES = 256
 REMEMBERED_FRAGMENTS = 100_000
@@ -39,8 +42,21 @@ def plain_file(archive: Archive, instance: StoredInstance) -> Iterator[Path]:
 
 
 def read_lazily(path: Path) -> Dataset:
-    with _parsing():
-        return pydicom.dcmread(path, defer_size=INLINE_BYTES)
+    """pydicom visits every frame to see what follows them, which on a cold disk is most of the time."""
+    with _parsing(), path.open("rb") as file:
+        file.seek(-len(_LAST_FRAME_ENDS[-1]), os.SEEK_END)
+        frames_are_last = file.read().endswith(_LAST_FRAME_ENDS)
+        file.seek(0)
+        unread: list[RawDataElement] = []
+
+        def at_last_frames(tag: BaseTag, vr: str | None, length: int) -> bool:
+            if frames_are_last and length == UNDEFINED_LENGTH and tag == PIXEL_DATA:
+                unread.append(RawDataElement(tag, vr, length, None, file.tell(), vr is None, True))
+            return bool(unread)
+
+        dataset = read_partial(file, at_last_frames, defer_size=INLINE_BYTES)
+        dataset.update({each.tag: each for each in unread})
+        return dataset
 
 
 def version_of(path: Path) -> int:

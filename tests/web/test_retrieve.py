@@ -238,3 +238,11 @@ def test_the_listeners_process_loads_no_network_and_no_image_library(node, http)
     libraries = Path(f"/proc/{node.process.pid}/maps").read_text()
     assert "sqlite" in libraries
     assert not [name for name in ("libtorch", "openvino", "cv2", "simplejpeg") if name in libraries]
+
+
+def test_metadata_has_what_follows_the_frames(http):
+    plain, followed = clip(), clip(DigitalSignaturesSequence=[item(MACIDNumber=7)])
+    followed["DigitalSignaturesSequence"].is_undefined_length = True
+    first, second = http.get(f"{study_path(stored(http, plain, followed))}/metadata").json()
+    assert first["7FE00010"]["BulkDataURI"].endswith("/bulk/7FE00010")
+    assert set(second) - set(first) == {"FFFAFFFA"}
