@@ -3,7 +3,7 @@ BIN := .venv/bin
 ECHONODE := $(BIN)/echonode
 READY := .venv/.ready
 
-.PHONY: install demo test lint bench models paper-a paper-b constraints
+.PHONY: install demo test soak lint bench models paper-a paper-b constraints
 
 install: $(READY)
 
@@ -18,6 +18,10 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# The fault suite at its full size. It prints the figures of docs/reliability.md.
+soak: $(READY)
+	ECHONODE_SOAK=1 $(BIN)/pytest tests/faults -s
 
 lint: $(READY)
 	$(BIN)/ruff check .
