@@ -101,6 +101,7 @@ class Ledger:
         `skipped` are the only clips that a report may go without. Returns figures.
         """
         self.settle()
+        assert set(self.refusals) <= {OUT_OF_RESOURCES}, self.refusals  # a scanner tries that one again
         rows = {row.sop_uid: row for row in self.node.rows(Instance)}
         lost = [
             uid for uid, (_, digest) in self.acknowledged.items() if self._digest(rows.get(uid)) != digest

@@ -13,8 +13,8 @@ from tests.peers import PATIENCE_SECONDS, Node, clip, new_uid
 
 SCANNERS = 25
 WARM_UP, STUDIES = sized((10, 30), (100, 1000))
-# A leak of one for each study would show. Memory also moves with the allocator, and SQLite's page caches.
-LEEWAY = {"MB": 12, "threads": 5, "handles": 10}
+# One thread or handle a study would show. Ended associations hold some 10 MB until they are collected.
+LEEWAY = {"MB": 25, "threads": 5, "handles": 10}
 
 
 def small_study():

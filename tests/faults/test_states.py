@@ -95,10 +95,13 @@ class Machine(RuleBasedStateMachine):
 
     @rule(fate=st.sampled_from(["ends", "fails", "is killed at its end", "is overtaken by a clip"]))
     def a_job(self, fate):
+        self.try_job(fate)
+
+    def try_job(self, fate):
         with self.archive.writing() as session:
             claim = jobs.claim(session, "owner", Job.study_id == self.study_id)
         if claim is None:
-            return
+            return False
         try:
             again_at = self.perform(claim, fate)
         except RetryLater as error:
@@ -110,6 +113,7 @@ class Machine(RuleBasedStateMachine):
                     jobs.finish(session, claim, again_at=again_at)
                 jobs.release(session, "owner")
         self.no_report_is_early_or_of_two_patients()
+        return True
 
     def perform(self, claim, fate):
         if fate == "fails":
@@ -127,8 +131,15 @@ class Machine(RuleBasedStateMachine):
     def all_work_is_tried(self):
         """Longer than any quiet period or back-off, but far shorter than a step of the clock."""
         self.time_passes(901)
-        for _ in range(len(self.sent) + 2 * len(PEERS) + 2):
-            self.a_job("ends")
+        assert not all(self.try_job("ends") for _ in range(200)), "the work never ends"
+
+    @rule(answers=st.lists(ANSWERS, min_size=1, max_size=2), patient=st.sampled_from("AAAB"))
+    def the_study_is_reopened(self, answers, patient):
+        """The other rules would seldom get as far as a third version."""
+        for answer in answers:
+            self.a_peer_changes(PEERS[0], answer)
+            self.a_clip_arrives(patient, 4)
+            self.all_work_is_tried()
 
     @precondition(lambda self: self.is_mismatched)
     @rule()
@@ -213,5 +224,5 @@ def test_a_study_ends_held_or_with_one_current_report_at_each_peer(tmp_path, mon
     monkeypatch.setattr(deliver, "_channel", channel)
     monkeypatch.setattr(report, "DEFAULT_KINDS", ("sr",))  # drawing the summary would take most of the time
     monkeypatch.setattr(tables, "datetime", SimpleNamespace(now=lambda zone: world.time))
-    size = settings(max_examples=sized(12, 120), stateful_step_count=30)
+    size = settings(max_examples=sized(12, 80), stateful_step_count=sized(20, 30))
     run_state_machine_as_test(lambda: Machine(world), settings=size)
