@@ -11,17 +11,26 @@ from node.web import frames, instances, metadata, qido, rendered, stow
 from node.web.access import Gate
 from node.web.failures import Edge
 from node.web.settings import WebSettings
-from node.web.site import DICOMWEB, Site, site_of
+from node.web.site import DICOMWEB, FRAMES, Site, site_of
 from storage.archive import Archive
 from storage.audit import AuditTrail
 from storage.schema import current_revision
 
 
 def create_app(config: Config, archive: Archive) -> FastAPI:
-    app = FastAPI(openapi_url=None, docs_url=None, redoc_url=None, middleware=_middleware(config.web))
+    app = FastAPI(
+        openapi_url=None,
+        docs_url=None,
+        redoc_url=None,
+        middleware=_middleware(config.web),
+        # A machine's OpenTelemetry agent would otherwise be given queries and error messages.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
     app.state.site = Site(config, archive, AuditTrail(archive))
+    # First, and without FastAPI's handling of parameters: a viewer asks for it once a frame.
+    app.add_route(DICOMWEB + FRAMES, frames.frames, methods=["GET"])
     app.add_api_route("/healthz", health, methods=["GET", "HEAD"], include_in_schema=False)
-    for service in (frames, metadata, qido, instances, rendered, stow):
+    for service in (metadata, qido, instances, rendered, stow):
         app.include_router(service.router, prefix=DICOMWEB)
     mount_console(app)
     return app

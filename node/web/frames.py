@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydicom import uid
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -17,11 +17,9 @@ from node.transcoding import can_transcode, transcoded
 from node.web.instances import instance_url
 from node.web.layout import locate_frames, located_frames, plain_file
 from node.web.media import CHUNK_BYTES, OCTETS, Accepted, Chunks, Part, accepted, file_chunks, respond
-from node.web.site import FRAMES, audit, is_audited, look_up, service_url, site_of
+from node.web.site import audit, is_audited, look_up, service_url, site_of
 from storage.archive import Archive
 from storage.audit import Action
-
-router = APIRouter()
 
 NATIVE = uid.ExplicitVRLittleEndian
 # PS3.18 table 8.7.3-5
@@ -38,7 +36,6 @@ MEDIA_TYPES: dict[str, str] = {
 }
 
 
-@router.get(FRAMES)
 async def frames(request: Request) -> Response:
     """A loop that is playing is answered in place: the way to a thread and back costs more than a frame."""
     numbers, [instance] = frame_numbers(request), look_up(request)

@@ -11,6 +11,7 @@ from sqlalchemy import delete
 
 from node.config import Config
 from node.web.app import create_app
+from node.web.site import DICOMWEB, FRAMES
 from storage.audit import REPEAT, AuditTrail, record_access
 from storage.tables import Access
 from tests.peers import LOOPBACK, clip, new_uid
@@ -18,7 +19,7 @@ from tests.web.client import STOW, body, connect, contents, instance_path, store
 
 
 def test_every_route_but_the_health_check_needs_a_token(node, url):
-    routes = create_app(Config(), node.archive).openapi()["paths"]
+    routes = create_app(Config(), node.archive).openapi()["paths"] | {DICOMWEB + FRAMES: {"get": {}}}
     assert len(routes) > 20
     before = contents(node)
     with connect(url.removesuffix("/dicom-web")) as anonymous:
