@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Row, case, exists, func, or_, select, update
 from sqlalchemy.orm import Session
 
+from storage.commitments import LIFETIME
 from storage.console_tables import ClipLabel, Review
 from storage.tables import Conflict, Delivery, DeliveryState, Instance, Job, Report, Sending, Study, now
 
@@ -20,6 +21,12 @@ def note_committed(session: Session, sop_uid: str) -> bool:
     unmarked = update(Study).where(Study.id == study_id, Study.committed.is_not(True))
     session.execute(unmarked.values(committed=True))
     return study_id is not None
+
+
+def doubt_commitments(session: Session) -> None:
+    """For a copy of the index, which will not hear of a commitment that is still to come."""
+    recent = update(Study).where(Study.committed.is_(False), now() - LIFETIME < LAST_ARRIVAL)
+    session.execute(recent.values(committed=None))
 
 
 def note_repeat(session: Session, study_id: int) -> None:

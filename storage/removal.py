@@ -69,9 +69,7 @@ def folders_of(removal: Removal) -> set[str]:
 def _remember_reports(session: Session, study: Study) -> None:
     if not study.reports:
         return
-    offered = deliveries.last_offered(study)
-    reports = sorted({each.report for each in offered.values()}, key=lambda report: report.version)
-    reports = reports or study.reports[-1:]
+    reports = deliveries.may_stand(study) or study.reports[-1:]
     former.remember(
         session,
         study,
@@ -79,14 +77,14 @@ def _remember_reports(session: Session, study: Study) -> None:
         version=reports[-1].version,
         created_at=reports[-1].created_at,
         documents=former.documents_of(reports),
-        peers=offered,
+        peers=deliveries.last_offered(study),
     )
 
 
 @cache
 def _deletions() -> list[Delete]:
     """From the schema, so that a table that is added later cannot be forgotten."""
-    study_id, statements = bindparam("study"), []
+    study_id, statements = bindparam("study", type_=Study.id.type), []
     for table in reversed(Table.metadata.sorted_tables):
         if "study_id" in table.c:
             statements.append(delete(table).where(table.c.study_id == study_id))

@@ -18,6 +18,7 @@ from sqlalchemy import func, select
 from node import __version__
 from node.config import Config
 from node.integrity import held_syntax
+from node.settings import Right
 from node.upkeep import destination
 from node.upkeep.marks import require_whole_index
 from node.upkeep.site_files import copy_durably, copy_site
@@ -30,7 +31,7 @@ from storage.census import Named
 from storage.copying import snapshot
 from storage.errors import StorageError
 from storage.files import make_folder, sync_folder
-from storage.keeping import stored_bytes
+from storage.keeping import doubt_commitments, stored_bytes
 from storage.layout import OBJECTS, study_folder, walk
 from storage.pairing import INDEX_NAME
 from storage.soundness import index_fault
@@ -74,6 +75,9 @@ def back_up(
         copy_site(config, config_path, draft / SITE, folder / SITE)
         with Archive(draft) as taken:
             backup = _copy_files(archive, taken, folder, on_file)
+            if any(Right.COMMIT in peer.may for peer in config.peers):
+                with taken.writing() as session:
+                    doubt_commitments(session)
         if backup.faults and not skip_damaged:
             return backup
         _finish(folder, draft)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from pydicom import Dataset, dcmread
@@ -52,14 +53,19 @@ class FoundReport:
     def written_at(self) -> datetime:
         return max(each.stored.copy["received_at"] for each in self.documents.values())
 
-    @property
+    @cached_property
     def excluded(self) -> Exclusion | None:
-        return read_findings(self.documents["sr"].dataset).excluded if "sr" in self.documents else None
+        # An excluded study's SR cites one image at most, and reading an SR's content is slow.
+        if "sr" not in self.documents or len(self._evidence) > 1:
+            return None
+        return read_findings(self.documents["sr"].dataset).excluded
 
     def cited_images(self) -> set[str] | None:
         """Every image that was analysed for it. None where it does not say, as for an excluded study."""
-        if "sr" not in self.documents or self.excluded:
-            return None
+        return self._evidence if "sr" in self.documents and not self.excluded else None
+
+    @cached_property
+    def _evidence(self) -> set[str]:
         return {
             str(instance.ReferencedSOPInstanceUID)
             for study in self.documents["sr"].dataset.get("CurrentRequestedProcedureEvidenceSequence", [])

@@ -40,10 +40,10 @@ def recover_reports(
     )
     standing = list(found[:-1] if in_doubt else found)
     copies = _copies(session, study)
-    if in_doubt or len(found) > 1 or known:
-        _remember(session, study, found, peers)
     for each in standing:
         study.reports.append(_report(session, study, each, _covered(each, copies), peers))
+    if in_doubt:
+        _remember(session, study, newest, peers)
     covered = _covered(newest, copies)
     if study.held and not newest.head.withdrawal:
         # It was reported with these patients in it, so an admin had released it.
@@ -71,17 +71,17 @@ def _covered(report: FoundReport, copies: Sequence[Instance | Conflict]) -> list
     return list(filter(had_come, copies))
 
 
-def _remember(session: Session, study: Study, found: Sequence[FoundReport], peers: Collection[str]) -> None:
-    """Which of them reached a peer is not known, so the next report names them all."""
-    shown = next((each for each in reversed(found) if not each.head.withdrawal), found[-1]).head
-    documents = [each.reference for report in found for each in report.documents.values()]
+def _remember(session: Session, study: Study, doubtful: FoundReport, peers: Collection[str]) -> None:
+    """It may have been committed and sent after all, so the next report names it."""
+    head = doubtful.head
+    shown = study.reports[-1] if head.withdrawal and study.reports else head
     former.remember(
         session,
         study,
-        last_version=found[-1].head.version,
+        last_version=head.version,
         version=shown.version,
         created_at=shown.created_at,
-        documents=former.documents_of(study.reports[-1:]) + documents,
+        documents=[each.reference for each in doubtful.documents.values()],
         peers=peers,
     )
 

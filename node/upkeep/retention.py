@@ -112,9 +112,8 @@ def _removable(
 
 
 def _remove_rows(settings: RetentionSettings, archive: Archive, due: Due) -> bool:
-    unchanged = select(Study).where(
-        Study.study_uid == due.study_uid, due.last_arrival == keeping.LAST_ARRIVAL
-    )
+    at = due.last_arrival
+    unchanged = select(Study).where(Study.study_uid == due.study_uid, keeping.LAST_ARRIVAL.between(at, at))
     with archive.writing() as session:
         removable = keeping.is_removable(keep_unrecorded=not settings.remove_unrecorded)
         if study := session.scalar(unchanged.where(removable)):

@@ -5,12 +5,17 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from sqlalchemy import select
+
 from node.config import Config
 from node.logs import describe
 from node.upkeep import retention
 from node.upkeep.marks import BACKUP, require_whole_index
 from node.upkeep.settings import RetentionSettings
 from storage.archive import Archive
+from storage.layout import has_objects
+from storage.tables import Study
+from storage.upkeep_tables import Removal
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +27,7 @@ STOP_SECONDS = 5  # a removal that is cut short is finished at the next start
 def upkeep(config: Config, archive: Archive) -> Iterator[None]:
     """Runs retention while the block lasts."""
     require_whole_index(archive.folder)
+    _warn_if_empty(archive)
     # A restored backup is a data folder from now on, which no later backup may write over.
     (archive.folder / BACKUP).unlink(missing_ok=True)
     stop = threading.Event()
@@ -32,6 +38,14 @@ def upkeep(config: Config, archive: Archive) -> Iterator[None]:
     finally:
         stop.set()
         thread.join(STOP_SECONDS)
+
+
+def _warn_if_empty(archive: Archive) -> None:
+    """It is not refused, since a kill during the very first object leaves the same."""
+    with archive.reading() as session:
+        has_rows = any(session.scalar(select(table.id).limit(1)) for table in (Study, Removal))
+    if not has_rows and has_objects(archive.folder):
+        log.warning("the index names none of the stored files. Stop the node, and run `echonode verify`")
 
 
 def _retain(settings: RetentionSettings, archive: Archive, stop: threading.Event) -> None:

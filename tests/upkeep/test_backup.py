@@ -69,8 +69,8 @@ def test_a_node_starts_on_a_backup_that_was_taken_while_a_scanner_sent(
         echonode("move-index", "-c", restored.config_path)
     with restored:
         restored.reaches(waiting, "delivered")
-        restored.send(clip(delivered))
-        restored.reaches(delivered, "delivered", reports=2)
+    restored.store(clip(delivered))
+    restored.work()
     assert [[each.version for each in lab.pacs.reports(uid)] for uid in (delivered, waiting)] == [[1, 2], [1]]
     assert set(before) <= restored.stored(scanning).keys()
     assert restored.stored(scanning).items() <= lab.stored(scanning).items()
@@ -165,6 +165,15 @@ def test_a_rebuilt_index_does_not_write_over_the_one_that_knew_more(lab, dest):
     lab.rebuild()
     assert back_up(lab, dest).copied == 0
     assert [path.read_bytes() for path in (dest / "superseded").iterdir()] == [knew_more]
+
+
+def test_a_study_that_may_yet_be_committed_is_not_restored_as_uncommitted(lab, dest):
+    lab.configure(peers=[{"ae_title": "SCANNER", "may": ["store", "commit"]}])
+    lab.store(old := document(), document())
+    lab.make_old(old.StudyInstanceUID, 30)
+    back_up(lab, dest)
+    with Archive(dest) as copy:
+        assert [row.committed for row in all_rows(copy)["studies"]] == [False, None]
 
 
 def test_a_folder_that_is_not_this_nodes_backup_is_refused_untouched(lab, dest, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 
 from node import ingest
 from node.upkeep import verifying
+from node.upkeep.service import upkeep
 from storage import census
 from storage.tables import Conflict, Instance
 from tests.peers import clip, document, new_uid
@@ -57,11 +58,13 @@ def test_what_a_kill_leaves_is_no_fault(lab, echonode, monkeypatch):
     assert "All is sound" in output
 
 
-def test_an_index_that_names_none_of_the_files_is_at_fault(lab):
+def test_an_index_that_names_none_of_the_files_is_at_fault(lab, caplog):
     for _ in range(3):
         ingest.write(lab.archive, incoming(document()))
     lab.age_files()
     assert lab.findings()[-1] == ("index", "")
+    with upkeep(lab.config, lab.archive):
+        assert "names none of the stored files" in caplog.text
 
 
 @pytest.mark.parametrize("damage", ["a page", "the header", "a row", "the file"])
