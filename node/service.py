@@ -18,7 +18,6 @@ from node.upkeep.service import upkeep
 from node.web.server import web_server
 from storage import deliveries
 from storage.archive import Archive
-from storage.files import make_folder
 from storage.lock import member_lock, node_lock
 
 log = logging.getLogger(__name__)
@@ -34,7 +33,6 @@ def running_node(config: Config) -> Iterator[Archive]:
     if any(peer.tls or peer.url for peer in config.peers):
         client_context(config.tls)  # a bad file is named now, and not at the first delivery
     settings = config.node
-    make_folder(settings.data_dir)
     with _locked(config) as owner, open_archive(config) as archive, ExitStack() as running:
         broker = broker_of(config, archive)
         running.enter_context(upkeep(config, archive))

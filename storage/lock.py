@@ -54,7 +54,6 @@ def member_lock(folder: Path, role: Literal["listener", "worker"], count: int = 
         if (owner := os.fstat(shared.fileno()).st_uid) != os.geteuid():
             # Or root would leave a folder of locks that the node's own user cannot enter.
             raise StorageError(f"{folder} belongs to user {owner}. Run echonode as that user.")
-        make_folder(folder / LOCKS)
         with _open(draft) as own:
             fcntl.flock(own, fcntl.LOCK_EX)
             draft.rename(path)  # only now, or it could be taken for a dead member's
@@ -67,7 +66,6 @@ def member_lock(folder: Path, role: Literal["listener", "worker"], count: int = 
 @contextmanager
 def turn(folder: Path, task: str) -> Iterator[bool]:
     """For what only one process should do at a time. Gives False, at once, if another is doing it."""
-    make_folder(folder / LOCKS)
     with _open(folder / LOCKS / f"turn-{hashlib.sha256(task.encode()).hexdigest()[:32]}") as file:
         yield _take(file, fcntl.LOCK_EX)
 
@@ -95,6 +93,7 @@ def _members(folder: Path, role: str) -> Iterator[int]:
 
 
 def _open(path: Path) -> BinaryIO:
+    make_folder(path.parent)
     # NFS gives a shared lock only to a reader, and an exclusive one only to a writer.
     return os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b")
 
