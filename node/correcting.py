@@ -58,9 +58,10 @@ def _undermines(
     analysis: StudyAnalysis, clip: ClipResult, correction: Correction, settings: AnalysisSettings
 ) -> bool:
     """Whether a finding rests on a clip that is something else, or went without one that is there."""
-    if correction == Correction():
-        return clip.correction is not None
-    if analysis.excluded or not analysis.models:
+    used = clip.correction or Correction()
+    if (used.view and not correction.view) or (used.mode and not correction.mode):
+        return True  # the analysis rests on something that is now taken back
+    if correction == Correction() or analysis.excluded or not analysis.models:
         return False
     view, mode = correction.view or clip.view, correction.mode or clip.mode
     if (view, mode) != (clip.view, clip.mode) and any(

@@ -1,7 +1,7 @@
 """What people say of clips and findings, and which clips most need a person's look."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import ColumnElement, Row, delete, exists, func, select, tuple_
 from sqlalchemy.orm import Session
@@ -24,6 +24,11 @@ def label_clip(
 def clip_labels(session: Session, study_id: int | None = None) -> dict[str, ClipLabel]:
     query = select(ClipLabel) if study_id is None else select(ClipLabel).filter_by(study_id=study_id)
     return {label.sop_uid: label for label in session.scalars(query)}
+
+
+def given_modes(session: Session, sop_uids: Collection[str]) -> dict[str, str]:
+    query = select(ClipLabel.sop_uid, ClipLabel.mode).where(ClipLabel.sop_uid.in_(sop_uids))
+    return {sop_uid: mode for sop_uid, mode in session.execute(query) if mode}
 
 
 def label_counts(session: Session) -> dict[str, int]:

@@ -42,11 +42,13 @@ def labelling_page(request: Request) -> Response:
     after = _place(request.query_params.get("after"))
     with site_of(request).archive.reading() as session:
         queue, counts = labels.least_sure(session, after, BATCH), labels.label_counts(session)
+        modes = labels.given_modes(session, [guess.sop_uid for guess, _ in queue])
     return render(
         request,
         "label.html",
         shows=(Action.QUERY, [study_uid for _, study_uid in queue]),
         queue=queue,
+        modes=modes,
         counts=counts,
         skipped_some=after is not None,
         view_keys=VIEW_KEYS,
@@ -59,6 +61,6 @@ def _place(text: str | None) -> labels.Place | None:
         return None
     score, _, guess_id = text.partition("_")
     try:
-        return float(score), int(guess_id[:18])
+        return float(score), int(guess_id[:9])
     except ValueError:
         raise HTTPException(400, "after is no place in the queue") from None

@@ -17,7 +17,8 @@ from ai.catalogue import PACKAGED_MODELS
 from ai.header import read_header
 from ai.loop import load_loop
 from storage.console_tables import ClipLabel
-from storage.tables import Access, Role
+from storage.labels import label_clip
+from storage.tables import Access, Job, Role, Study
 from storage.tokens import add_token, remove_token
 from tests.console.visitor import visit
 from tests.peers import LOOPBACK, PATIENCE_SECONDS, Node, Pacs, clip, new_uid, save_all
@@ -57,7 +58,9 @@ def study(node):
     for dataset in datasets:
         dataset.SpecificCharacterSet, dataset.PatientName = "ISO_IR 192", NAME
     node.send(*datasets)
-    return node.reaches(datasets[0].StudyInstanceUID, "delivered")
+    node.reaches(datasets[0].StudyInstanceUID, "delivered")
+    node.until(lambda: not node.count(Job))
+    return node.study(datasets[0].StudyInstanceUID)
 
 
 @pytest.fixture(scope="module")
@@ -148,6 +151,15 @@ def test_a_shadow_score_is_set_apart_and_explained_outside_the_listener(study, p
     assert not any(path.stat().st_mode & 0o077 for path in (previews, *previews.iterdir()))
 
 
+def press(page, keys):
+    for key in keys.split():
+        page.keyboard.press(key)
+
+
+def stored_label(node, sop_uid):
+    return next(((each.view, each.mode) for each in node.rows(ClipLabel, sop_uid=sop_uid)), None)
+
+
 def test_labels_from_the_keyboard_and_reviews_reach_a_dataset_and_no_pacs(study, page, node, pacs, echonode):
     uid = new_uid()
     node.send(*(clip(uid, PatientID="labelled") for _ in range(2)))
@@ -157,6 +169,17 @@ def test_labels_from_the_keyboard_and_reviews_reach_a_dataset_and_no_pacs(study,
         choice = page.locator(f"#findings [data-task={task}]").get_by_role("button", name=button, exact=True)
         choice.click()
         expect(choice).to_have_attribute("aria-pressed", "true")
+
+    first = node.study(uid)["clips"][0]["sop_uid"]
+    with node.archive.writing() as session:
+        label_clip(session, node.rows(Study, study_uid=uid)[0].id, first, None, "tissue", "token:earlier")
+    page.goto("/label")
+    for keys, left in (("4", ("a4c", "tissue")), ("ArrowLeft g 2", ("a2c", "grey"))):
+        press(page, keys)
+        node.until(lambda left=left: stored_label(node, first) == left)
+    for left in (("a4c", "tissue"), (None, "tissue")):
+        press(page, "Backspace")
+        node.until(lambda left=left: stored_label(node, first) == left)
 
     page.goto("/label")
     urls = page.locator("figure").evaluate_all("all => all.map(each => each.dataset.url)")

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import select
 
-from ai.results import ClipResult, Finding, StudyAnalysis
+from ai.results import ClipResult, Correction, Finding, StudyAnalysis
 from storage import labels
 from storage.console_tables import ClipLabel, Guess
 from storage.tables import Analysis, Delivery, Job, Report, Sending, Study, now
@@ -60,6 +60,13 @@ def test_a_quick_label_earns_a_report_only_if_it_bears_on_a_finding(idle, admin,
     assert admin.submit(f"{reported(idle)}/{clip}/label", view=view, mode=mode).status_code == 204
     assert [(each.view, each.mode) for each in idle.rows(ClipLabel)] == [(view, mode)]
     assert bool(idle.rows(Job)) == earns
+
+
+def test_taking_back_a_view_that_the_analysis_used_earns_a_report(idle, admin):
+    used = ANALYSIS.clips[0].model_copy(update={"correction": Correction(view="a4c", mode="grey")})
+    clips = reported(idle, ANALYSIS.model_copy(update={"clips": (used,)}))
+    admin.submit(f"{clips}/used/label", view="", mode="grey")
+    assert idle.rows(Job)
 
 
 def test_labelling_a_study_on_which_no_model_spoke_earns_no_report(idle, admin):

@@ -5,7 +5,7 @@ const clips = [...labeller.querySelectorAll("figure")];
 const buttons = [...labeller.querySelectorAll("button")];
 const [said, unsaved, total] = ["said", "unsaved", "total"].map((id) => document.getElementById(id));
 const viewButton = (view) => buttons.find((button) => view && button.dataset.view === view);
-const labelled = [];
+const labelled = []; // each clip with what it had before, for Undo
 let place = 0;
 let saving = Promise.resolve();
 let waiting = 0;
@@ -35,18 +35,18 @@ async function send(clip, view, mode) {
   if (!response.ok) throw new Error((await response.json()).detail);
   count(clip.dataset.view, -1);
   count(view, 1);
-  clip.dataset.view = view;
+  Object.assign(clip.dataset, { view, saved: mode });
   said.textContent = view
     ? `Saved clip ${clips.indexOf(clip) + 1} as ${viewButton(view).querySelector("span").textContent}.`
     : `Removed the label of clip ${clips.indexOf(clip) + 1}.`;
 }
 
 // Labels are sent in order, behind the typing. One that fails brings its clip back.
-function save(clip, view, mode) {
+function save(clip, sending) {
   unsaved.hidden = true;
   waiting++;
   saving = saving
-    .then(() => send(clip, view, mode))
+    .then(sending)
     .catch((error) => {
       if (unsaved.hidden) place = clips.indexOf(clip);
       unsaved.textContent = `A label was not saved: ${error.message}`;
@@ -66,8 +66,13 @@ async function forward() {
 
 function label(view) {
   const clip = clips[place];
-  save(clip, view, clip.dataset.mode);
-  labelled.push(clip);
+  const { mode } = clip.dataset;
+  const before = { clip };
+  save(clip, () => {
+    Object.assign(before, { view: clip.dataset.view ?? "", mode: clip.dataset.saved });
+    return send(clip, view, mode);
+  });
+  labelled.push(before);
   forward();
 }
 
@@ -79,10 +84,10 @@ const actions = {
     forward();
   },
   undo() {
-    const clip = labelled.pop();
-    if (!clip) return;
-    place = clips.indexOf(clip);
-    save(clip, "", "");
+    const before = labelled.pop();
+    if (!before) return;
+    place = clips.indexOf(before.clip);
+    save(before.clip, () => send(before.clip, before.view, before.mode));
   },
 };
 
