@@ -215,3 +215,8 @@ def test_a_start_that_is_no_checkpoint_is_named(cohort, phantoms):
     recipe = load_recipe("tiny-view").adjusted(start=str(phantoms / "studies.csv"))
     with pytest.raises(InputError, match=r"could not read Kinetics weights from .*studies\.csv"):
         starting_point(make_plan(recipe, cohort))
+
+
+def test_a_batch_too_small_for_batch_norm_says_what_to_raise(cohort, tmp_path):
+    with pytest.raises(InputError, match=r"optimiser\.batch_size"):
+        train(cohort, tmp_path / "b", "tiny-frame", "input.size=32", "optimiser.batch_size=1")

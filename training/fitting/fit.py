@@ -91,6 +91,13 @@ def _stops_explained() -> Iterator[None]:
             "the GPU is out of memory. Lower optimiser.batch_size with --set, "
             "and raise optimiser.accumulate to match."
         ) from None
+    except ValueError as error:
+        if "more than 1 value per channel" not in str(error):
+            raise
+        raise InputError(
+            "this network shrinks its input to one value a channel, which batch norm cannot learn from in a "
+            "batch of one. Give each device two examples or more (optimiser.batch_size), or raise input.size."
+        ) from None
 
 
 def _create_trainer(plan: Plan, stage: int, checkpoint: Path, machine: Machine) -> Trainer:
