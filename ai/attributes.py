@@ -33,7 +33,7 @@ def read_to_pixels(file: BinaryIO, **options: Any) -> tuple[Dataset, BinaryIO]:
         return pydicom.dcmread(file, stop_before_pixels=True, **options), file
     inflated = Inflated(file)
     stream = cast(BinaryIO, inflated)
-    wanted = [pydicom.tag.Tag(keyword) for keyword in options.get("specific_tags", ())]
+    wanted: list[Any] = [pydicom.tag.Tag(keyword) for keyword in options.get("specific_tags", ())]
     try:
         dataset = read_dataset(
             stream, False, True, stop_when=lambda tag, _vr, _length: tag in _PIXEL_TAGS, specific_tags=wanted

@@ -139,8 +139,11 @@ def _notes(study: Overview) -> list[str]:
     if study["conflicts"]:
         notes.append(f"conflicting copies: {len(study['conflicts'])}")
     settled = study["state"] not in ("receiving", "analysing", "failed", "held")
-    if settled and any(
-        not (each["withdrawal"] or each["matches_analysis"]) for each in study["reports"][-1:]
+    analysed = study["findings"] or study["excluded"]  # a rebuilt index has reports without an analysis
+    if (
+        settled
+        and analysed
+        and any(not (each["withdrawal"] or each["matches_analysis"]) for each in study["reports"][-1:])
     ):
         notes.append("the findings are newer than the report")
     return notes

@@ -34,7 +34,7 @@ _FACTS = (
     *(Study.calling_ae_title, Study.called_ae_title),
 )
 _NAMES = [column.key for column in _FACTS]
-_IDS = bindparam("ids", expanding=True)
+_IDS: Any = bindparam("ids", expanding=True)
 _STUDIES = (
     select(*_FACTS, Study.id, Study.study_uid, Study.received_at, Study.quiet_at, Study.held)
     .add_columns(
@@ -45,7 +45,7 @@ _STUDIES = (
     .order_by(Study.id.desc())
 )
 # Each starts with the ID of the study or the report that it belongs to.
-_PARTS: dict[str, Select[Any]] = {
+_PARTS: dict[str, Select[*tuple[Any, ...]]] = {
     "jobs": select(Job.study_id, Job.kind, Job.target, Job.error, Job.due_at).where(
         Job.study_id.in_(_IDS), Job.kind != JobKind.SHADOW
     ),

@@ -47,7 +47,7 @@ def _reanalyse_settled(session: Session, study_ids: Sequence[int], *, send: bool
     _add_jobs(session, JobKind.STUDY, select(Study.id, literal("")).where(chosen).order_by(Study.id.desc()))
 
 
-def _add_jobs(session: Session, kind: JobKind, targets: Select[Any]) -> None:
+def _add_jobs(session: Session, kind: JobKind, targets: Select[*tuple[Any, ...]]) -> None:
     same = {"kind": kind, "priority": int(Priority.BACKLOG), "due_at": now(), "generation": 1, "failures": 0}
     values = (literal(value, Job.__table__.c[name].type) for name, value in same.items())
     session.connection().execute(

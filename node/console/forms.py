@@ -22,7 +22,8 @@ async def read_form(request: Request) -> dict[str, str]:
     if "Transfer-Encoding" in request.headers or int(request.headers.get("Content-Length", 0)) > MAX_BYTES:
         raise HTTPException(413, f"a form must state its length, and hold at most {MAX_BYTES} bytes")
     form = await request.form(max_files=0)
-    return {name: str(value).strip() for name, value in form.items()}
+    # The index holds no NUL, and PostgreSQL takes none.
+    return {name: str(value).replace("\0", "").strip() for name, value in form.items()}
 
 
 Form = Annotated[dict[str, str], Depends(read_form)]

@@ -1,6 +1,6 @@
 """Adds the console and /metrics to the web application."""
 
-from fastapi import Depends, FastAPI
+from fastapi import Depends, FastAPI, Request
 from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 
@@ -41,7 +41,15 @@ def mount_console(app: FastAPI) -> None:
         models,
         drift,
     ):
-        app.include_router(part.router, dependencies=[Depends(guard_changes)], include_in_schema=False)
+        app.include_router(
+            part.router, dependencies=[Depends(guard_changes), Depends(_guard_path)], include_in_schema=False
+        )
     app.mount("/static", StaticFiles(directory=FOLDER / "static"))
     for failure in (HTTPException, UsageError):
         app.add_exception_handler(failure, failure_page)
+
+
+async def _guard_path(request: Request) -> None:
+    """No UID holds a NUL, and PostgreSQL would refuse the query."""
+    if any("\0" in part for part in request.path_params.values()):
+        raise HTTPException(404, "there is no such page")

@@ -52,7 +52,7 @@ def worklist(request: Request) -> Response:
 
 @router.post("/search")
 def search(request: Request, form: Form) -> Response:
-    text = form.get("text", "").replace("\0", "")  # the index holds none, and PostgreSQL takes none
+    text = form.get("text", "")
     if len(text) > MAX_SEARCH:
         raise HTTPException(400, f"a search has at most {MAX_SEARCH} characters")
     key = text and memory_of(request).searches.keep(caller_of(request).who, text)

@@ -16,6 +16,7 @@ from storage.console_tables import Verdict
 from storage.tables import Access, Delivery, Job, JobKind, Priority, Report, now
 from storage.worklist import Filter, Search, study_ids, trouble_counts
 from tests.console.visitor import add_study, listed, visit
+from tests.peers import Node
 
 
 def add_verdicts(session, study, *results):
@@ -147,3 +148,12 @@ def test_a_search_pages_through_common_and_rare_matches_alike(database_url, tmp_
                 assert page(before=ids[place]) == ids[place + 1 : place + 3]
                 assert page(after=ids[place]) == ids[place - 2 : place]
         assert study_ids(session, Filter.POSITIVE, Search("doe", ["doe"]), 2) == [studies[100].id]
+
+
+def test_a_nul_in_a_path_or_a_search_finds_nothing(database_url, tmp_path):
+    with visit(
+        Node(tmp_path, **({"cluster": {"database_url": database_url}} if database_url else {})), "admin"
+    ) as admin:
+        for path in ("/studies/a%00b", "/studies/1.2/clips/a%00b/original.mp4"):
+            assert admin.get(path).status_code == 404
+        assert listed(admin.get(search(admin, "a\0b"))) == []
