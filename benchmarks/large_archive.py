@@ -34,7 +34,7 @@ PAGES = ("limit=50", "ModalitiesInStudy=US&limit=50")
 
 def run(bench: Bench) -> Iterator[Row]:
     small, large = (
-        bench.kept(f"index-{schema.HEAD_REVISION}-{count}", partial(_fill, count=count))
+        bench.kept(f"index-{schema.HEAD_REVISION}-{count}", partial(fill, count=count))
         for count in (10_000, 100_000)
     )
     with running_node(small) as (_, few), running_node(large) as (node, many):
@@ -86,7 +86,7 @@ def _command(bench: Bench, work: str, *arguments: str | Path) -> Row:
     return Row(f"{work}, with no torch", seconds, target=Target("under", 1, "ours"))
 
 
-def _fill(folder: Path, count: int) -> None:
+def fill(folder: Path, count: int) -> None:
     study_uid = peers.new_uid()
     with peers.Pacs() as pacs, peers.Node(folder, pacs.settings) as node:
         node.send(*(peers.clip(study_uid) for _ in range(3)))
