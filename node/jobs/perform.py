@@ -1,6 +1,7 @@
 """What a worker process does with a job."""
 
 from datetime import datetime
+from functools import cache
 
 from node.config import Config
 from node.jobs.analyse import analyse_study, screen_clip
@@ -12,11 +13,14 @@ from storage.clock import Watch
 from storage.jobs import Claim
 from storage.tables import JobKind, now
 
+_watch = cache(Watch)  # one for the process, since a step may come between a job's claim and its start
+
 
 def perform(config: Config, archive: Archive, claim: Claim) -> datetime | None:
     """Returns when the job should run again, if it should. Running a job twice does no harm."""
+    watch = _watch()
     if claim.kind is JobKind.STUDY:
-        return _report(config, archive, claim)
+        return _report(config, archive, claim, watch)
     if claim.kind is JobKind.SCREEN:
         screen_clip(config, archive, claim.target)
     else:
@@ -25,9 +29,9 @@ def perform(config: Config, archive: Archive, claim: Claim) -> datetime | None:
     return None
 
 
-def _report(config: Config, archive: Archive, claim: Claim) -> datetime | None:
-    watch = Watch()
+def _report(config: Config, archive: Archive, claim: Claim, watch: Watch) -> datetime | None:
     analysed = analyse_study(config, archive, claim.study_id)
-    if watch.step():
+    if step := watch.step():
+        watch.accept(step)
         return now()  # the quiet period may seem over, until the scheduler has mended it
     return settle_study(config, archive, analysed, claim.priority)

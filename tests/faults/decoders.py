@@ -69,3 +69,16 @@ FAULTY_NETWORK = f"""{_IN_WORKERS}
 
     ai.runtime.Runtime.logits = logits
 """
+
+# The first worker to have written a report's files dies before their rows. It leaves the file KILLED.
+KILLED_BEFORE_THE_COMMIT = f"""{_IN_WORKERS}
+    import node.ingest
+
+    def index(*arguments, index=node.ingest.index):
+        if not os.path.exists(os.environ["KILLED"]):
+            open(os.environ["KILLED"], "w").close()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return index(*arguments)
+
+    node.ingest.index = index
+"""

@@ -107,6 +107,7 @@ def test_steps_neither_stall_a_running_node_nor_cut_its_timers_short(ledger, clo
 
 def test_steps_while_the_node_is_stopped_stall_nothing(ledger, clock):
     node = ledger.node
+    del node.env["FAKETIME_NO_CACHE"]  # it is slow, and each start reads the file anyway
     with node:
         for seconds in sized([-YEAR], STEPS):
             start_timers(ledger, clock)

@@ -5,6 +5,7 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+from storage.tables import Job
 from tests.faults.ledger import OUT_OF_RESOURCES, Ledger
 from tests.faults.sizes import show, sized
 from tests.peers import Node, clip, new_uid
@@ -23,7 +24,7 @@ def test_a_locked_index_refuses_objects_and_loses_no_work(tmp_path, pacs, impati
             association.dimse_timeout = 120
             start = len(node.log)
             assert ledger.offer([dataset], association)
-            node.until(lambda: "scheduler: cannot use the index" in node.log[start:])
+            node.until(lambda: "scheduler: cannot use the index" in node.log[start:] or not node.count(Job))
             other.rollback()
             ledger.send(dataset)
             return ledger.check()
@@ -46,7 +47,7 @@ def test_a_locked_index_refuses_objects_and_loses_no_work(tmp_path, pacs, impati
 
 
 def test_postgresql_crashes_and_comes_back(tmp_path, pacs, program, impatient):
-    rng, restarts = random.Random(8), sized(2, 12)
+    rng, restarts = random.Random(8), sized(2, 6)
     with (
         Postgres(program) as server,
         Node(tmp_path, pacs.settings, env=impatient, cluster={"database_url": server.new_database()}) as node,

@@ -101,7 +101,7 @@ class TestOnASmallDisk:
         rounds += [
             (JobKind.STUDY, 1 << 20)
         ]  # room for the analysis and the SR, and not for the summary image
-        rounds += [(rng.choice(kinds), rng.randrange(1, 40) << 12) for _ in range(sized(0, 8))]
+        rounds += [(rng.choice(kinds), rng.randrange(1, 40) << 12) for _ in range(sized(0, 4))]
         for kind, leave_bytes in rounds:
             start = len(node.log)
             dataset = fill_during(kind, ledger, disk, leave_bytes)

@@ -114,7 +114,7 @@ class Killer:
         self.kills[victim, aim if aim in phases else phases[-1]] += 1
 
 
-def test_kills_lose_nothing_and_change_no_report(tmp_path, pacs, phantoms):
+def test_kills_lose_nothing_and_change_no_report(tmp_path, pacs, phantoms, echonode):
     rng, order = random.Random(8), list(PHASES)
     pacs.answer = lambda dataset: time.sleep(0.04) or 0  # long enough to be hit between two documents
     node = with_shared_cache(Node(tmp_path, pacs.settings))
@@ -129,6 +129,7 @@ def test_kills_lose_nothing_and_change_no_report(tmp_path, pacs, phantoms):
             aims = sorted(rng.sample(AIMS, 6), key=lambda aim: order.index(aim[1]))
             killer.follow(phantoms.study(ledger), aims)
         figures = ledger.check()
+    echonode("verify", "-c", node.config_path)
     kills = {f"{victim}, {phase}": count for (victim, phase), count in sorted(killer.kills.items())}
     show(f"{KILLS} kills", kills | figures)
     if SOAK:

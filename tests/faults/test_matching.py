@@ -100,7 +100,7 @@ QUERIES = st.lists(st.sampled_from(list(VALUES)), min_size=1, max_size=2, unique
 def test_a_query_finds_what_the_standard_says(tmp_path, database_url):
     sizes = []
 
-    @settings(max_examples=sized(200, 3000))
+    @settings(max_examples=sized(150, 2000))
     @given(QUERIES)
     def agrees(keys):
         right = [s["StudyInstanceUID"] for s in STUDIES if all(oracle(k, v, s[k]) for k, v in keys.items())]

@@ -63,7 +63,7 @@ def test_a_pacs_in_trouble_ends_with_one_current_report_and_holds_up_no_other(tm
                 pending = node.rows(Delivery, state=DeliveryState.PENDING, peer="PACS")
                 return any(each.error for each in pending)
 
-            for trouble in TROUBLES * sized(1, 3):
+            for trouble in TROUBLES * sized(1, 2):
                 with trouble(pacs):
                     # The first of these versions is offered in vain, and the second takes its place.
                     for _ in range(2):

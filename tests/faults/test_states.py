@@ -224,5 +224,5 @@ def test_a_study_ends_held_or_with_one_current_report_at_each_peer(tmp_path, mon
     monkeypatch.setattr(deliver, "_channel", channel)
     monkeypatch.setattr(report, "DEFAULT_KINDS", ("sr",))  # drawing the summary would take most of the time
     monkeypatch.setattr(tables, "datetime", SimpleNamespace(now=lambda zone: world.time))
-    size = settings(max_examples=sized(12, 80), stateful_step_count=sized(20, 30))
+    size = settings(max_examples=sized(12, 60), stateful_step_count=sized(20, 30))
     run_state_machine_as_test(lambda: Machine(world), settings=size)

@@ -70,3 +70,14 @@ def test_a_model_in_shadow_that_crashes_or_hangs_holds_up_no_report(tmp_path, pa
         node.until((tmp_path / "HUNG").exists)
         ledger.send(clip(), clip(first.StudyInstanceUID))
         ledger.check()
+
+
+def test_a_kill_between_a_reports_files_and_its_rows_makes_one_report(tmp_path, pacs, planted, echonode):
+    env = planted(decoders.KILLED_BEFORE_THE_COMMIT) | {"KILLED": str(tmp_path / "killed")}
+    with Node(tmp_path, pacs.settings, env=env) as node:
+        ledger = Ledger(node, pacs)
+        ledger.send(dataset := clip())
+        ledger.check()
+    assert (tmp_path / "killed").exists()
+    assert [report.version for report in pacs.reports(dataset.StudyInstanceUID)] == [1]
+    echonode("verify", "-c", node.config_path)
