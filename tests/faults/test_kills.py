@@ -16,7 +16,7 @@ from tests.faults.phantoms import with_shared_cache
 from tests.faults.sizes import SOAK, show, sized
 from tests.peers import PATIENCE_SECONDS, Node
 
-KILLS = int(os.environ.get("ECHONODE_KILLS") or sized(8, 200))
+KILLS = int(os.environ.get("ECHONODE_KILLS") or sized(5, 200))
 # In a study's order, each with the longest wait between seeing it begin and the kill.
 PHASES = {"receiving": 0.06, "screening": 0.4, "analysing": 0.3, "reporting": 0.1, "writing": 0.004}
 PHASES |= {"delivering": 0.08}

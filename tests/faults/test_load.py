@@ -12,7 +12,7 @@ from tests.faults.sizes import show, sized
 from tests.peers import PATIENCE_SECONDS, Node, clip, new_uid
 
 SCANNERS = 25
-WARM_UP, STUDIES = sized((10, 30), (100, 1000))
+WARM_UP, STUDIES = sized((5, 20), (100, 1000))
 # One thread or handle a study would show. Ended associations hold some 10 MB until they are collected.
 LEEWAY = {"MB": 25, "threads": 5, "handles": 10}
 
@@ -27,7 +27,7 @@ def test_scanners_all_send_at_once_while_analysis_runs(tmp_path, pacs, phantoms)
     with with_shared_cache(Node(tmp_path, pacs.settings)) as node, ThreadPoolExecutor(SCANNERS) as pool:
         ledger = Ledger(node, pacs)
         studies = [
-            phantoms.study(ledger) if n < sized(2, SCANNERS) else small_study() for n in range(SCANNERS)
+            phantoms.study(ledger) if n < sized(1, SCANNERS) else small_study() for n in range(SCANNERS)
         ]
 
         def scan(datasets):

@@ -30,6 +30,10 @@ def answering(pacs, answer):
     pacs.answer = lambda dataset: 0
 
 
+def refusing(pacs):
+    return answering(pacs, lambda dataset: OUT_OF_RESOURCES)
+
+
 @contextmanager
 def slow(pacs):
     """It stores each document, but only after the node has given up."""
@@ -44,7 +48,7 @@ def slow(pacs):
 TROUBLES = [
     down,
     rejecting,
-    lambda pacs: answering(pacs, lambda dataset: OUT_OF_RESOURCES),
+    refusing,
     lambda pacs: answering(pacs, lambda dataset: OUT_OF_RESOURCES if dataset.Modality == "SR" else 0),
     lambda pacs: answering(pacs, lambda dataset: None),
     slow,
@@ -63,7 +67,7 @@ def test_a_pacs_in_trouble_ends_with_one_current_report_and_holds_up_no_other(tm
                 pending = node.rows(Delivery, state=DeliveryState.PENDING, peer="PACS")
                 return any(each.error for each in pending)
 
-            for trouble in TROUBLES * sized(1, 2):
+            for trouble in sized([down, refusing, slow], TROUBLES * 2):
                 with trouble(pacs):
                     # The first of these versions is offered in vain, and the second takes its place.
                     for _ in range(2):

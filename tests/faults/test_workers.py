@@ -42,7 +42,9 @@ def test_kills_from_outside_are_never_blamed_on_the_clip(tmp_path, pacs, planted
         ledger = Ledger(node, pacs)
         ledger.send(clip())
         for _ in range(3):
-            (decoding,) = node.until(lambda: list(gate.iterdir()) or pacs.received)
+            node.until(lambda: any(gate.iterdir()) or pacs.received)
+            assert not pacs.received, "the study was reported without its clip"
+            (decoding,) = gate.iterdir()
             decoding.unlink()
             os.kill(int(decoding.name), signal.SIGKILL)
         node.until(lambda: shutil.rmtree(gate, ignore_errors=True) or not gate.exists())
