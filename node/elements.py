@@ -41,10 +41,13 @@ class Survey:
 
 
 class _Within(NamedTuple):
-    """A sequence, an item or encapsulated pixel data."""
+    """A sequence, an item or encapsulated pixel data. Writers get items' lengths wrong, as pydicom allows."""
 
-    end: int  # where its length is undefined, the end of what holds it
-    delimited: bool
+    end: int
+    bound: int  # the end of the nearest sequence that states its length, which nothing within can pass
+    explicit: bool
+    is_item: bool = False
+    delimited: bool = False
     holds_fragments: bool = False
 
 
@@ -97,16 +100,15 @@ class _Inflated:
 
 def _walk(source: _Plain | _Inflated, order: str, tags: Collection[int]) -> Survey:
     head, number = struct.Struct(f"{order}HH2sH").unpack_from, struct.Struct(f"{order}L").unpack_from
-    item_tag = struct.pack(f"{order}HH", *divmod(ITEM, 1 << 16))
+    item_tag, end_tag = (struct.pack(f"{order}HH", *divmod(each, 1 << 16)) for each in (ITEM, SEQUENCE_END))
     values: dict[int, tuple[bytes, bytes]] = {}
     block, block_start, position = source.block_at(0), 0, 0
     last_wanted, is_past, in_pixels = max(tags), False, False
     # Some writers name the wrong syntax, so the first element decides whether VRs are explicit.
-    explicit = block[4:6] in _VRS
-    within, above = _Within(_NO_END, False), list[_Within]()
+    within, above = _Within(_NO_END, _NO_END, block[4:6] in _VRS), list[_Within]()
     for _ in range(MAX_ELEMENTS):
         while position >= within.end:
-            position, within = within.end, above.pop()
+            position, within = min(position, within.bound), above.pop()
         at = position - block_start
         if at > VALUE_BYTES - 16:
             block, block_start, at = source.block_at(position), position, 0
@@ -114,9 +116,10 @@ def _walk(source: _Plain | _Inflated, order: str, tags: Collection[int]) -> Surv
             break
         group, element, vr, length = head(block, at)
         tag, head_bytes = group << 16 | element, 8
-        if tag in _PADDING and position and not above:
-            break
-        if group == 0xFFFE or not (explicit and vr in _VRS):  # a UN sequence holds implicit elements
+        if tag in _PADDING and (run := len(block) - at - len(block[at:].lstrip(block[at : at + 1]))) >= 8:
+            position += run - run % 8
+            continue
+        if group == 0xFFFE or not (within.explicit and b"AA" <= vr <= b"ZZ"):
             vr, (length,) = b"", number(block, at + 4)
         elif vr in _LONG_VRS:
             head_bytes, (length,) = 12, number(block, at + 8) if len(block) - at >= 12 else (0,)
@@ -126,14 +129,16 @@ def _walk(source: _Plain | _Inflated, order: str, tags: Collection[int]) -> Surv
             if tag in tags and not is_past:
                 values[tag] = vr, block[at : at + min(length, VALUE_BYTES)]
         if tag in (ITEM_END, SEQUENCE_END):
-            within = above.pop() if within.delimited else within
-        elif length == UNDEFINED_LENGTH or (
-            vr in _PARENT_VRS and _is_parent(tag, block.startswith(item_tag, at), within)
+            within = _after_delimiter(tag, within, above)
+        elif (vr in _PARENT_VRS or length == UNDEFINED_LENGTH) and _is_parent(
+            tag, vr, length, block.startswith(item_tag, at), within
         ):
             above.append(within)
-            within = _entered(within, tag, vr, position, length)
+            within = _entered(within, tag, vr, position, length, block[at + 4 : at + 6])
             if len(above) > 2 * MAX_NESTING:
                 raise Refused(f"its sequences are nested past the limit of {MAX_NESTING}")
+        elif length == UNDEFINED_LENGTH:
+            position = _past(end_tag, source, position, within.bound)
         else:
             position += length
     else:
@@ -141,11 +146,36 @@ def _walk(source: _Plain | _Inflated, order: str, tags: Collection[int]) -> Surv
     return Survey(values, position > source.size() and in_pixels)
 
 
-def _is_parent(tag: int, starts_with_item: bool, within: _Within) -> bool:
-    return not within.holds_fragments if tag == ITEM else starts_with_item and tag != PIXEL_DATA
+def _is_parent(tag: int, vr: bytes, length: int, starts_with_item: bool, within: _Within) -> bool:
+    if tag == ITEM:
+        return not within.holds_fragments
+    if length == UNDEFINED_LENGTH:
+        return starts_with_item or vr in (b"SQ", b"UN")
+    return starts_with_item and tag != PIXEL_DATA
 
 
-def _entered(parent: _Within, tag: int, vr: bytes, position: int, length: int) -> _Within:
+def _entered(parent: _Within, tag: int, vr: bytes, position: int, length: int, first_vr: bytes) -> _Within:
     delimited = length == UNDEFINED_LENGTH
-    end = parent.end if delimited else min(parent.end, position + length)
-    return _Within(end, delimited, tag == PIXEL_DATA or vr in (b"OB", b"OW"))
+    end = parent.bound if delimited else min(parent.bound, position + length)
+    if tag == ITEM:  # a UN sequence's items are implicit
+        return _Within(end, parent.bound, parent.explicit and first_vr in _VRS, True)
+    return _Within(end, end, parent.explicit, False, delimited, tag == PIXEL_DATA or vr in (b"OB", b"OW"))
+
+
+def _after_delimiter(tag: int, within: _Within, above: list[_Within]) -> _Within:
+    """One that ends nothing is passed over."""
+    if within.is_item:
+        within = above.pop()
+    return above.pop() if tag == SEQUENCE_END and within.delimited else within
+
+
+def _past(end_tag: bytes, source: _Plain | _Inflated, position: int, bound: int) -> int:
+    """Where a value ends that has neither a length nor items."""
+    while position < bound:
+        block = source.block_at(position)
+        if (found := block.find(end_tag)) >= 0:
+            return position + found + 8
+        if len(block) < BLOCK_BYTES:
+            return position + len(block)
+        position += BLOCK_BYTES - len(end_tag)
+    return position
