@@ -6,6 +6,8 @@ import ssl
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import cast
 
 import uvicorn
 
@@ -25,9 +27,10 @@ STOP_SECONDS = 5
 def web_server(config: Config, archive: Archive) -> Iterator[None]:
     """The port is bound on entry. Leaving the block gives open requests a moment to finish."""
     settings = config.web
+    tls = _tls(settings)
     options = uvicorn.Config(
         create_app(config, archive),
-        http=Connection,
+        http=cast(type[Connection], partial(Connection, tls)),
         loop="uvloop",
         log_config=None,
         access_log=False,  # a query string holds names
@@ -38,12 +41,11 @@ def web_server(config: Config, archive: Archive) -> Iterator[None]:
         timeout_graceful_shutdown=STOP_SECONDS,
     )
     options.load()
-    options.ssl = _tls(settings)
     server = uvicorn.Server(options)
     with _bind(settings) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), name="web", daemon=True)
         thread.start()
-        scheme = "https" if options.ssl else "http"
+        scheme = "https" if tls else "http"
         log.info(
             "the console is at %s://%s:%d/, and DICOMweb at /dicom-web", scheme, settings.host, settings.port
         )
