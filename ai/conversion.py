@@ -1,6 +1,5 @@
 """Networks in OpenVINO's form, in a folder that workers on several machines may share."""
 
-import fcntl
 import gc
 import hashlib
 import os
@@ -9,9 +8,11 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
+
+from filelock import FileLock, Timeout
 
 from ai.bundle import Bundle
 from ai.errors import InputError
@@ -19,6 +20,7 @@ from ai.errors import InputError
 # Raise this when a network's code changes what it computes, so that older conversions are not reused.
 CONVERSION_VERSION = 2
 NETWORK = "network.xml"
+PATIENCE_SECONDS = 60
 
 
 def import_openvino() -> ModuleType:
@@ -52,12 +54,16 @@ def discard(folder: Path) -> None:
 
 @contextmanager
 def _alone_in(cache: Path) -> Iterator[None]:
-    """A conversion takes gigabytes of memory, so workers take turns. A kill releases the lock."""
+    """A conversion takes gigabytes of memory, so workers take turns. A kill releases the lock.
+
+    Behind one that hangs, a worker goes ahead: were it to time out, its clip would be blamed.
+    """
     cache.mkdir(parents=True, exist_ok=True)
-    with (cache / "conversion.lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        for draft in cache.glob(".*/network"):  # of a worker that was killed
-            shutil.rmtree(draft.parent, ignore_errors=True)
+    with ExitStack() as turn:
+        with suppress(Timeout):
+            turn.enter_context(FileLock(cache / "conversion.lock", PATIENCE_SECONDS, mode=0o600))
+            for draft in cache.glob(".*/network"):  # of a worker that was killed
+                shutil.rmtree(draft.parent, ignore_errors=True)
         yield
 
 
@@ -90,7 +96,8 @@ def _convert(bundle: Bundle, folder: Path) -> None:
             ) from error
         for path in (*draft.iterdir(), draft):
             _sync(path)  # after a power cut, unwritten weights would read as zeros
-        draft.rename(folder)
+        if not folder.is_dir():
+            draft.rename(folder)
 
 
 def _sync(path: Path) -> None:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from filelock import FileLock
 
 from ai import conversion, runtime
 from ai.errors import InputError
@@ -75,3 +76,9 @@ def test_a_full_disk_leaves_nothing_and_damage_is_made_good(bundle, tmp_path, mo
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert folders(tmp_path) == []
     assert logit() == 3
+
+
+def test_a_conversion_that_hangs_stops_no_other(bundle, tmp_path, monkeypatch):
+    monkeypatch.setattr(conversion, "PATIENCE_SECONDS", 0.1)
+    with FileLock(tmp_path / "conversion.lock"):
+        assert (conversion.converted(bundle, tmp_path) / conversion.NETWORK).is_file()
