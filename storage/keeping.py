@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from storage.commitments import LIFETIME
 from storage.console_tables import ClipLabel, Review
+from storage.pulls import MOVE_LIFETIME, Pull
 from storage.tables import Conflict, Delivery, DeliveryState, Instance, Job, Report, Sending, Study, now
 
 # A sender may pause, or be repeating a study whose instances start no quiet period.
@@ -36,12 +37,17 @@ def note_repeat(session: Session, study_id: int) -> None:
 
 def reasons_to_keep(*, unrecorded: bool) -> dict[str, ColumnElement[bool]]:
     pending = Report.deliveries.any(Delivery.state == DeliveryState.PENDING)
+    pulling = exists().where(
+        Pull.study_uid == Study.study_uid, ~Pull.done | (Pull.moved_at > now() - MOVE_LIFETIME)
+    )
     reasons = {
         "committed": Study.committed.is_(True),
         "held": Study.held.is_(True),
         "labelled": or_(*(exists().where(table.study_id == Study.id) for table in (ClipLabel, Review))),
         "undelivered": Study.reports.any(pending),
-        "unfinished": or_(exists().where(Job.study_id == Study.id), Study.sending != Sending.NOTHING),
+        "unfinished": or_(
+            exists().where(Job.study_id == Study.id), Study.sending != Sending.NOTHING, pulling
+        ),
         "recent": now() - SETTLING < LAST_ARRIVAL,
     }
     return reasons | ({"unrecorded": Study.committed.is_(None)} if unrecorded else {})

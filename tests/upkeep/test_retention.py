@@ -10,7 +10,7 @@ from node.console.previews import cache_path
 from node.dimse.commitment import answer_to
 from node.upkeep import retention
 from node.upkeep.settings import RetentionSettings
-from storage import ageing, keeping, labels, removal, studies
+from storage import ageing, keeping, labels, pulls, removal, studies
 from storage.commitments import Commitment
 from storage.tables import Access, Instance, Study, Table, now
 from tests.peers import clip, document, new_uid
@@ -191,3 +191,16 @@ def test_it_is_tried_first_and_then_runs_in_the_node(lab, echonode):
     with lab:
         lab.until(lambda: len(lab.files()) == 1)
     assert lab.study_uids() == [new]
+
+
+@pytest.mark.parametrize("by_move", [True, False])
+def test_a_study_that_is_being_pulled_stays(any_lab, by_move):
+    """Without its row in `pulls`, what is still to come would pass for a scanner's, and earn a report."""
+    lab = any_lab
+    study_uid = stored(lab, 40)
+    with lab.archive.writing() as session:
+        pulls.begin(session, study_uid, "PACS", by_move=by_move)
+    assert lab.prune(max_days=30) == []
+    with lab.archive.writing() as session:
+        pulls.finish(session, study_uid, "PACS", None)
+    assert lab.prune(max_days=30) == ([] if by_move else [study_uid])  # a PACS may still be sending
