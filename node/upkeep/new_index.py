@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from sqlalchemy import select, update
+from sqlalchemy import update
 
 from node.upkeep.marks import REBUILDING
 from node.upkeep.set_aside import index_files, set_index_aside
 from storage import pairing, schema
 from storage.copying import writing_to
+from storage.errors import StorageError
 from storage.files import DAMAGED, write_durably
 from storage.pairing import INDEX_NAME, MARK_NAME
 from storage.soundness import index_fault
@@ -37,9 +38,11 @@ def _prepare_postgresql(folder: Path, database_url: str) -> None:
             return
         if not mark.exists():
             pairing.require_new(folder)
+            # Only a new SQLite index can take its device UID from the reports.
+            raise StorageError(
+                f"{folder} has no {MARK_NAME}. Rebuild it without cluster.database_url, "
+                "and then run `echonode move-index`."
+            )
         write_durably(folder / REBUILDING, b"")
         schema.upgrade(index)
-        if mark.exists():
-            index.execute(update(Device).values(uid=mark.read_text().strip()))
-        else:
-            pairing.pair(folder, index.scalars(select(Device.uid)).one())
+        index.execute(update(Device).values(uid=mark.read_text().strip()))

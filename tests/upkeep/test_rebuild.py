@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from node.upkeep import rebuilding
+from node.upkeep.moving import move_index
 from node.upkeep.service import upkeep
 from storage import studies
 from storage.errors import StorageError
@@ -208,3 +209,15 @@ def test_serve_does_not_start_empty(lab, echonode):
     lab.store(document())
     lab.lose_index()
     assert "verify --rebuild" in echonode("serve", "-c", lab.config_path, fails=True).stderr
+
+
+def test_a_lost_sqlite_index_is_not_rebuilt_straight_into_postgresql(lab, postgresql):
+    """The new database would have another device UID, and so take the node's reports for a stranger's."""
+    study_uid, url = lab.reported(), postgresql.new_database()
+    lab.lose_index()
+    with pytest.raises(StorageError, match="move-index"):
+        rebuilding.rebuild(lab.data_dir, url, [])
+    lab.rebuild()
+    move_index(lab.data_dir, url)
+    lab.use_database(url)
+    assert versions(lab, study_uid) == [1]
