@@ -10,8 +10,10 @@ from sqlalchemy import select
 
 from storage import drafts
 from storage.archive import Archive
+from storage.frozen import FrozenIndex
 from storage.layout import walk
 from storage.tables import Conflict, Instance, Study
+from storage.upkeep_tables import Removal
 
 PAGE = 2000
 
@@ -23,13 +25,16 @@ class Named(NamedTuple):
     sha256: str
     transfer_syntax: str
     size_bytes: int
+    calling_ae_title: str
+    sop_uid: str | None = None  # this and the next, of a first copy only
+    sop_class_uid: str | None = None
 
 
-def named_files(archive: Archive) -> Iterator[Named]:
+def named_files(archive: Archive | FrozenIndex) -> Iterator[Named]:
     """A transaction a page, since one that lasted for hours would have the database's log grow meanwhile."""
     for table in (Instance, Conflict):
-        columns = table.id, table.path, table.sha256, table.transfer_syntax, table.size_bytes
-        query, last = select(*columns).order_by(table.id).limit(PAGE), 0
+        columns = [getattr(table, name) for name in Named._fields[2:] if hasattr(table, name)]
+        query, last = select(table.id, *columns).order_by(table.id).limit(PAGE), 0
         while True:
             with archive.reading() as session:
                 page = session.connection().execute(query.where(table.id > last)).all()
@@ -39,7 +44,7 @@ def named_files(archive: Archive) -> Iterator[Named]:
             last = page[-1].id
 
 
-def owner(archive: Archive, file: Named) -> tuple[str, str] | None:
+def owner(archive: Archive | FrozenIndex, file: Named) -> tuple[str, str] | None:
     """Its study's UID and its SOP Instance UID. None if retention has removed its row since."""
     query = select(Study.study_uid, Instance.sop_uid).join(Instance)
     if file.table is Conflict:
@@ -47,6 +52,15 @@ def owner(archive: Archive, file: Named) -> tuple[str, str] | None:
     with archive.reading() as session:
         row = session.execute(query.where(file.table.id == file.row_id, file.table.path == file.path)).first()
     return (row[0], row[1]) if row else None
+
+
+def accounts_for(archive: Archive, path: str, sop_uid: str) -> bool:
+    """Whether the file has got its row by now, or retention is about to unlink it."""
+    first = select(Instance.id).filter_by(sop_uid=sop_uid, path=path)
+    with archive.reading() as session:
+        if session.scalar(first) or session.scalar(select(Conflict.id).filter_by(path=path)):
+            return True
+        return any(path in paths for paths in session.scalars(select(Removal.paths)))
 
 
 def scratch() -> closing[sqlite3.Connection]:

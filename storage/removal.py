@@ -5,7 +5,7 @@ under the writer's lock, and only if no row names it then. Indexing looks for it
 """
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -52,14 +52,30 @@ def unfinished_removals(archive: Archive) -> list[Removal]:
 def remove_files(archive: Archive, removal: Removal) -> None:
     """It may be repeated, by any process."""
     with archive.writing() as session:
-        paths = {*removal.paths, *_litter(archive.folder, study_folder(removal.study_uid))}
-        for path in paths - _named(session, removal, paths):
-            archive.files.path(path).unlink(missing_ok=True)
-        _tidy([archive.files.path(folder) for folder in folders_of(removal)])
+        found = walk(archive.folder, study_folder(removal.study_uid))
+        paths = (f"{folder}/{name}" for folder, names in found for name in names)
+        # A crash leaves files without a row, but a new one may be about to get its row.
+        litter = older(archive.folder, paths, time.time() - SETTLING.total_seconds())
+        unlink_unnamed(session, archive.folder, removal, {*removal.paths, *litter})
         # SQLite uses an id again, so another process may have given this one to a later removal.
         row = session.get(Removal, removal.id)
         if row and row.paths == removal.paths:
             session.delete(row)
+
+
+def unlink_unnamed(session: Session, data_folder: Path, removal: Removal, paths: set[str]) -> None:
+    for path in paths - _named(session, removal, paths):
+        (data_folder / path).unlink(missing_ok=True)
+    _tidy([data_folder / folder for folder in folders_of(removal)])
+
+
+def older(data_folder: Path, paths: Iterable[str], timestamp: float) -> set[str]:
+    old = set()
+    for path in paths:
+        with suppress(FileNotFoundError):
+            if (data_folder / path).stat().st_mtime < timestamp:
+                old.add(path)
+    return old
 
 
 def folders_of(removal: Removal) -> set[str]:
@@ -93,16 +109,6 @@ def _deletions() -> list[Delete]:
             statements.append(delete(table).where(table.c.report_id.in_(reports)))
     by_uid = [delete(table).where(table.study_uid == bindparam("uid")) for table in (Closing, Pull)]
     return [*statements, *by_uid, delete(Study).where(Study.id == study_id)]
-
-
-def _litter(data_folder: Path, folder: str) -> list[str]:
-    """Files that a crash left without a row. A new one may be about to get its row."""
-    settled, old = time.time() - SETTLING.total_seconds(), []
-    for path in (f"{at}/{name}" for at, names in walk(data_folder, folder) for name in names):
-        with suppress(FileNotFoundError):
-            if (data_folder / path).stat().st_mtime < settled:
-                old.append(path)
-    return old
 
 
 def _named(session: Session, removal: Removal, paths: Collection[str]) -> set[str]:

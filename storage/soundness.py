@@ -6,20 +6,20 @@ from pathlib import Path
 
 from storage.engines import BUSY_SECONDS
 from storage.errors import StorageError
+from storage.frozen import frozen_uri
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
-def index_fault(path: Path) -> str | None:
+def index_fault(path: Path, *, frozen: bool = False) -> str | None:
     """None for a sound index. It raises for one that cannot be judged, such as a locked one."""
     if not path.is_file() or not path.stat().st_size:
         return "it is missing or empty"
     # A reader that may write would move a damaged index's log into it. One that may not leaves files behind.
     mode = "ro" if path.with_name(f"{path.name}-wal").exists() else "rw"
+    uri = frozen_uri(path) if frozen else f"{path.absolute().as_uri()}?mode={mode}"
     try:
-        with closing(
-            sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", BUSY_SECONDS, uri=True)
-        ) as index:
+        with closing(sqlite3.connect(uri, BUSY_SECONDS, uri=True)) as index:
             return _fault(index)
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED:

@@ -48,17 +48,23 @@ def verify(
         more["rebuilt"] = vars(rebuilt) | {"set_aside": rebuilt.set_aside and str(rebuilt.set_aside)}
         print("\n".join(_lines(rebuilt)), file=sys.stderr if as_json else sys.stdout)
     tally = verifying.Tally()
+    remedies = verifying.REMEDIES if config else verifying.BACKUP_REMEDIES
     secrets = [verifying.exposed(*each) for each in open_secrets(config, config_path)] if config else []
     with counting("files checked") as on_file:
-        findings = chain(verifying.verify(folder, url, tally, on_file), secrets)
-        counts = (
-            printing.print_json(findings, tally, **more) if as_json else printing.print_findings(findings)
+        found = (
+            verifying.verify(folder, url, tally, on_file)
+            if config
+            else verifying.verify_backup(folder, tally, on_file)
         )
-    problem = printing.problem_of(counts)
+        if as_json:
+            counts = printing.print_json(chain(found, secrets), tally, remedies, **more)
+        else:
+            counts = printing.print_findings(chain(found, secrets), remedies)
+    problem = printing.problem_of(counts, remedies)
     if not as_json:
-        print(
-            f"Checked {tally.files:,} files, {in_words(tally.size_bytes)}." + " All is sound." * (not problem)
-        )
+        # With its folder, since a restored node's settings may still name the original.
+        checked = f"Checked {tally.files:,} files, {in_words(tally.size_bytes)}, in {folder}."
+        print(checked + " All is sound." * (not problem))
     if problem:
         raise UsageError(problem)
     if refused:

@@ -5,40 +5,37 @@ Files are only added until the new index takes the old one's place, so the last 
 
 import os
 import shutil
-import sqlite3
-import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from pathlib import Path
 
-from sqlalchemy import func, select
+from sqlalchemy import delete, func, select
 
 from node import __version__
 from node.config import Config
 from node.integrity import held_syntax
 from node.settings import Right
-from node.upkeep import destination
+from node.upkeep import destination, generations
 from node.upkeep.marks import require_whole_index
-from node.upkeep.site_files import copy_durably, copy_site
+from node.upkeep.site_files import SITE, copy_durably, copy_site
 from node.upkeep.verifying import Finding, fault_of, is_sound
 from storage import census, removal
 from storage.archive import Archive
-from storage.audit import Action
 from storage.batches import in_parallel
 from storage.census import Named
 from storage.copying import snapshot
 from storage.errors import StorageError
 from storage.files import make_folder, sync_folder
 from storage.keeping import doubt_commitments, stored_bytes
-from storage.layout import OBJECTS, study_folder, walk
+from storage.layout import OBJECTS
 from storage.pairing import INDEX_NAME
 from storage.soundness import index_fault
-from storage.tables import Access, Conflict, Device, Instance, Study, now
+from storage.tables import Conflict, Device, Instance, Study, now
 from storage.upkeep_tables import Removal
 
-UNFINISHED, SITE, SUPERSEDED = "unfinished", "site", "superseded"
+UNFINISHED = "unfinished"
 
 
 class Copied(Enum):
@@ -75,11 +72,14 @@ def back_up(
         copy_site(config, config_path, draft / SITE, folder / SITE)
         with Archive(draft) as taken:
             backup = _copy_files(archive, taken, folder, on_file)
-            if any(Right.COMMIT in peer.may for peer in config.peers):
-                with taken.writing() as session:
+            with taken.writing() as session:
+                # Put back later, it would finish these on files that may have come again.
+                session.execute(delete(Removal))
+                if any(Right.COMMIT in peer.may for peer in config.peers):
                     doubt_commitments(session)
         if backup.faults and not skip_damaged:
             return backup
+        conflicts = generations.conflicts_in(folder)
         _finish(folder, draft)
         figures = {"files": backup.files, "size_bytes": backup.size_bytes}
         lacking = [fault.path for fault in backup.faults]
@@ -88,7 +88,7 @@ def back_up(
         )
         destination.write_manifest(folder, manifest)
         backup.finished = True
-        _drop_removed(folder)
+        generations.drop_removed(folder, conflicts)
     return backup
 
 
@@ -163,7 +163,7 @@ def _follow_retention(taken: Archive, gone: list[Named]) -> None:
 
 def _finish(folder: Path, draft: Path) -> None:
     """The index goes last: without one, nothing would take the folder for a backup."""
-    _keep_if_superseded(folder, draft)
+    generations.keep_if_superseded(folder, draft)
     with suppress(FileNotFoundError):
         (folder / SITE).rename(draft / "old")
     (draft / SITE).rename(folder / SITE)
@@ -172,31 +172,3 @@ def _finish(folder: Path, draft: Path) -> None:
     (draft / INDEX_NAME).replace(folder / INDEX_NAME)
     sync_folder(folder)
     shutil.rmtree(draft)
-
-
-def _keep_if_superseded(folder: Path, draft: Path) -> None:
-    """An index that was rebuilt, or restored from longer ago, must not write over one that knows more."""
-    if not (folder / INDEX_NAME).exists():
-        return
-    with suppress(sqlite3.DatabaseError), _unchanging(folder) as old, _unchanging(draft) as new:
-        lines = "SELECT id, at FROM accesses WHERE action != ? ORDER BY id DESC LIMIT 1"
-        line = old.execute(lines, (Action.REMOVE.value,)).fetchone()
-        if not line or new.execute("SELECT 1 FROM accesses WHERE id = ? AND at = ?", line).fetchone():
-            return
-    make_folder(folder / SUPERSEDED)
-    copy_durably(folder / INDEX_NAME, folder / SUPERSEDED / f"index.{time.time_ns()}.sqlite")
-    sync_folder(folder / SUPERSEDED)
-
-
-def _unchanging(folder: Path) -> closing[sqlite3.Connection]:
-    return closing(sqlite3.connect(f"{(folder / INDEX_NAME).absolute().as_uri()}?immutable=1", uri=True))
-
-
-def _drop_removed(folder: Path) -> None:
-    """Only what the audit trail says that retention removed. Any other file may be the last copy."""
-    removed = select(Access.study_uid).filter_by(action=Action.REMOVE).execution_options(yield_per=2000)
-    with Archive(folder) as backup, backup.reading() as session:
-        for study_uid in session.scalars(removed):
-            paths = [f"{at}/{name}" for at, names in walk(folder, study_folder(study_uid)) for name in names]
-            if paths:
-                removal.remove_files(backup, Removal(id=0, study_uid=study_uid, paths=paths, sop_uids=[]))

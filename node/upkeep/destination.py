@@ -1,5 +1,6 @@
 """The folder that a backup goes to: whose it is, and what it holds."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -11,10 +12,12 @@ from pydantic import BaseModel, ValidationError
 from node.errors import UsageError
 from node.upkeep.marks import BACKUP
 from storage.files import write_durably
+from storage.layout import OBJECTS
 from storage.pairing import INDEX_NAME, MARK_NAME
 
 LOCK = "backup.lock"
 _NOT_CONTENT = {LOCK, "lost+found"}
+_SPOOLED = re.compile("[0-9a-f]{32}")  # a manifest that a kill cut short
 
 
 class Manifest(BaseModel):
@@ -33,7 +36,8 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 @contextmanager
 def claimed(folder: Path, data_folder: Path, device_uid: str) -> Iterator[None]:
     """Refuses, untouched, any folder but an empty one or this archive's backup."""
-    _require_apart(folder.resolve(), data_folder.resolve())
+    for source in (data_folder, data_folder / OBJECTS):  # either may be a link
+        _require_apart(folder.resolve(), source.resolve())
     _require_ours(folder, device_uid)
     # Not its parents: if they are missing, the disk is not mounted.
     folder.mkdir(mode=0o700, exist_ok=True)
@@ -57,7 +61,7 @@ def _require_apart(folder: Path, data_folder: Path) -> None:
 
 def _require_ours(folder: Path, device_uid: str) -> None:
     names = {path.name for path in folder.iterdir()} - _NOT_CONTENT if folder.exists() else set()
-    if not names:
+    if not names or ((folder / LOCK).exists() and all(map(_SPOOLED.fullmatch, names))):
         return
     log = folder / f"{INDEX_NAME}-wal"
     written_to = log.name in names and log.stat().st_size

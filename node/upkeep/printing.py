@@ -12,7 +12,7 @@ from node.upkeep.verifying import HARMLESS, REMEDIES, Finding, Kind, Tally
 SHOWN = 20  # of each kind
 
 
-def print_findings(findings: Iterable[Finding]) -> Counter[Kind]:
+def print_findings(findings: Iterable[Finding], remedies: dict[Kind, str] = REMEDIES) -> Counter[Kind]:
     counts: Counter[Kind] = Counter()
     for finding in findings:
         counts[finding.kind] += 1
@@ -24,30 +24,32 @@ def print_findings(findings: Iterable[Finding]) -> Counter[Kind]:
         if count > SHOWN:
             print(f"{kind}: {count - SHOWN:,} more, which `echonode verify --json` lists")
         if kind in HARMLESS:
-            print(f"Note: {count:,} {kind}. {REMEDIES[kind]}")
+            print(f"Note: {count:,} {kind}. {remedies[kind]}")
     return counts
 
 
-def print_json(findings: Iterable[Finding], tally: Tally, **more: object) -> Counter[Kind]:
+def print_json(
+    findings: Iterable[Finding], tally: Tally, remedies: dict[Kind, str], **more: object
+) -> Counter[Kind]:
     counts: Counter[Kind] = Counter()
     opening = '{"findings": ['
     for finding in findings:
         sys.stdout.write(("," if counts else opening) + "\n" + json.dumps(asdict(finding)))
         counts[finding.kind] += 1
     summary = {
-        "ok": not problem_of(counts),
+        "ok": not problem_of(counts, remedies),
         **asdict(tally),
         "counts": {kind: counts[kind] for kind in Kind},
-        "remedies": {kind: REMEDIES[kind] for kind in counts},
+        "remedies": {kind: remedies[kind] for kind in counts},
         **more,
     }
     print(("" if counts else opening) + "\n], " + json.dumps(summary)[1:])
     return counts
 
 
-def problem_of(counts: Counter[Kind]) -> str | None:
+def problem_of(counts: Counter[Kind], remedies: dict[Kind, str]) -> str | None:
     """What is wrong, with its remedies."""
     kinds = [kind for kind in Kind if counts[kind] and kind not in HARMLESS]
     causes = ("the index is at fault" if kind is Kind.INDEX else f"{counts[kind]:,} {kind}" for kind in kinds)
-    remedies = dict.fromkeys(REMEDIES[kind] for kind in kinds)
-    return f"{', '.join(causes)}. {' '.join(remedies)}" if kinds else None
+    advice = dict.fromkeys(remedies[kind] for kind in kinds)
+    return f"{', '.join(causes)}. {' '.join(advice)}" if kinds else None

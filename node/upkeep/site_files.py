@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ai.bundle import CARD, MANIFEST, WEIGHTS
+from ai.bundle import CARD, MANIFEST, WEIGHTS, Bundle
 from ai.errors import InputError
 from node.config import Config
 from node.installed import every_bundle
 from storage.files import sync_folder
 
-ELSEWHERE = "elsewhere"
+SITE, ELSEWHERE = "site", "elsewhere"
 
 
 def copy_site(config: Config, config_path: Path, draft: Path, last: Path) -> None:
@@ -39,6 +39,14 @@ def copy_site(config: Config, config_path: Path, draft: Path, last: Path) -> Non
         _make_folders(draft / _place(route.models, base))
     for folder, _, _ in os.walk(draft):
         sync_folder(Path(folder))
+
+
+def damaged_models(site: Path) -> Iterator[Path]:
+    for folder in sorted({path.parent for name in (MANIFEST, WEIGHTS) for path in site.rglob(name)}):
+        try:
+            Bundle.open(folder).verify()
+        except InputError:
+            yield folder
 
 
 def _secrets(config: Config, config_path: Path) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from node.attributes import Attributes, read_attributes
 from node.errors import Refused
-from node.integrity import held_syntax
+from node.integrity import held_syntax, meta_text
 from storage.layout import OBJECT_PATH, study_folder
 from storage.prepared import Prepared
 from storage.tables import Conflict, Instance, Series, Study, now
@@ -64,11 +64,11 @@ def read_object(folder: Path, path: str, written_ns: int) -> StoredObject | Refu
         "sha256": name[1],
         "size_bytes": file.stat().st_size,
         "transfer_syntax": str(syntax),
-        "calling_ae_title": str(meta.get("SendingApplicationEntityTitle") or ""),
-        "called_ae_title": str(meta.get("ReceivingApplicationEntityTitle") or ""),
+        "calling_ae_title": meta_text(meta, "SendingApplicationEntityTitle"),
+        "called_ae_title": meta_text(meta, "ReceivingApplicationEntityTitle"),
         "received_at": min(datetime.fromtimestamp(written_ns / 1e9, UTC), now()),
     }
-    own_header = str(meta.get("ImplementationClassUID")).startswith(_OWN_IMPLEMENTATION)
+    own_header = meta_text(meta, "ImplementationClassUID").startswith(_OWN_IMPLEMENTATION)
     made_here = attributes.instance["own_report"] and own_header and not copy["calling_ae_title"]
     return StoredObject(attributes, copy, made_here)
 

@@ -1,7 +1,11 @@
 import json
+import os
 import shutil
+import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -9,12 +13,14 @@ from ai.bundle import Bundle
 from ai.catalogue import PACKAGED_MODELS
 from ai.errors import InputError
 from node.errors import UsageError
-from node.upkeep import backing_up
+from node.upkeep import backing_up, retention
 from node.upkeep.moving import move_index
 from node.upkeep.service import upkeep
-from node.upkeep.verifying import Tally, verify
+from node.upkeep.verifying import Tally, verify_backup
+from storage import removal, studies
 from storage.archive import Archive
 from storage.errors import StorageError
+from storage.files import Spool
 from storage.tables import Instance, Study, Table
 from tests.peers import clip, document, listening, new_uid
 from tests.upkeep.lab import Lab, contents, flip_last_byte
@@ -31,8 +37,12 @@ def back_up(lab, dest, **options):
 
 def sound_files(dest):
     tally = Tally()
-    assert list(verify(dest, None, tally)) == []
+    assert list(verify_backup(dest, tally)) == []
     return tally.files
+
+
+def findings(dest):
+    return [(each.kind, each.path) for each in verify_backup(dest, Tally())]
 
 
 def all_rows(archive):
@@ -116,7 +126,7 @@ def test_an_interruption_leaves_the_last_backup_or_plainly_none(lab, dest):
     lab.store(document(), document())
     with pytest.raises(KeyboardInterrupt):
         back_up(lab, dest, on_file=interrupt)
-    assert [each.kind for each in verify(dest, None, Tally())] == ["index"]
+    assert [each.kind for each in verify_backup(dest, Tally())] == ["index"]
     assert json.loads((dest / "backup.json").read_text())["taken_at"] is None
     back_up(lab, dest)
     lab.store(document())
@@ -139,7 +149,7 @@ def test_damage_at_the_source_spoils_nothing(lab, dest, echonode):
     assert sound_files(dest) == 1
     assert back_up(lab, dest, skip_damaged=True).files == 2
     assert json.loads((dest / "backup.json").read_text())["lacking"] == [damaged, missing]
-    assert [(each.kind, each.path) for each in verify(dest, None, Tally())] == [
+    assert [(each.kind, each.path) for each in verify_backup(dest, Tally())] == [
         ("missing", damaged),
         ("missing", missing),
     ]
@@ -218,3 +228,76 @@ def test_the_index_moves_to_postgresql_whole_and_only_into_an_empty_database(lab
     assert all_rows(lab.archive) == before
     later = lab.reported()  # every sequence goes on from its last row
     assert [(row.id, row.study_uid) for row in lab.rows(Study)] == [(1, study_uid), (2, later)]
+
+
+def test_a_study_that_came_again_after_its_removal_keeps_its_last_copy(lab, dest, tmp_path):
+    lab.store(dataset := document())
+    with lab.archive.writing() as session:
+        removal.remove_rows(session, studies.find_study(session, dataset.StudyInstanceUID))
+    back_up(lab, dest)  # between the removal of the rows and that of the files
+    shutil.copy(dest / "index.sqlite", tmp_path)
+    retention.finish_removals(lab.archive)
+    lab.store(dataset)
+    os.utime(lab.files()[0], (later := time.time() + 1, later))  # a file's clock is coarse
+    back_up(lab, dest)
+    lab.lose_index()
+    shutil.copy(tmp_path / "index.sqlite", lab.data_dir)
+    back_up(lab, dest)
+    assert (len(list(dest.rglob("*.dcm"))), lab.rebuild().files) == (1, 1)
+
+
+def test_a_removed_studys_conflict_in_another_folder_leaves_too(lab, dest):
+    first = document()
+    lab.store(first, document(SOPInstanceUID=first.SOPInstanceUID))
+    lab.work()
+    back_up(lab, dest)
+    lab.make_old(first.StudyInstanceUID, 40)
+    lab.prune(max_days=30)
+    back_up(lab, dest)
+    assert list(dest.glob("objects/*/*")) == []
+
+
+def test_a_rebuilt_index_with_no_audit_trail_does_not_write_over_the_old_one_either(lab, dest):
+    lab.store(clip(), calling="")
+    lab.work()
+    back_up(lab, dest)
+    lab.lose_index()
+    lab.rebuild()
+    back_up(lab, dest)
+    back_up(lab, dest)
+    assert len(list((dest / "superseded").iterdir())) == 1
+
+
+def test_checking_a_backup_leaves_it_for_the_release_that_made_it(lab, dest):
+    lab.store(document())
+    back_up(lab, dest)
+    with closing(sqlite3.connect(dest / "index.sqlite")) as index, index:
+        index.execute("UPDATE alembic_version SET version_num = '0003'")
+    before = contents(dest)
+    assert (sound_files(dest), contents(dest)) == (1, before)
+
+
+def test_checking_a_backup_covers_its_models_and_settings(lab, dest):
+    Bundle.open(PACKAGED_MODELS / "phantom-view").copy_to(lab.folder / "models" / "view")
+    back_up(lab, dest)
+    flip_last_byte(dest / "site/models/view/weights.safetensors")
+    assert findings(dest) == [("damaged", "site/models/view")]
+    shutil.rmtree(dest / "site")
+    assert findings(dest) == [("missing", "site")]
+    back_up(lab, dest)
+    assert findings(dest) == []
+
+
+def test_a_kill_while_the_folder_is_claimed_does_not_spoil_it(lab, dest):
+    dest.mkdir()
+    (dest / "backup.lock").touch()
+    Spool(dest, b"{").sync()
+    assert back_up(lab, dest).finished
+
+
+def test_a_folder_within_objects_that_are_linked_elsewhere_is_refused(lab, tmp_path):
+    lab.store(document())
+    (lab.data_dir / "objects").rename(tmp_path / "disk")
+    (lab.data_dir / "objects").symlink_to(tmp_path / "disk")
+    with pytest.raises(UsageError, match="within"):
+        back_up(lab, tmp_path / "disk" / "backup")

@@ -2,15 +2,20 @@ import json
 import sqlite3
 import threading
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
+from sqlalchemy import delete
 
-from node import ingest
+from node import ingest, part10
+from node.errors import Refused
 from node.upkeep import verifying
 from node.upkeep.service import upkeep
-from storage import census
+from node.upkeep.stored_objects import StoredObject, read_object
+from node.upkeep.verifying import Kind
+from storage import census, removal, studies
 from storage.tables import Conflict, Instance
-from tests.peers import clip, document, new_uid
+from tests.peers import clip, data_set_bytes, document, new_uid
 from tests.upkeep.lab import flip_last_byte, incoming
 
 
@@ -43,18 +48,17 @@ def test_each_kind_of_fault_is_named_with_its_remedy(any_lab, echonode, monkeypa
         ("stray", "objects/notes.txt"),
     }
     assert (report["ok"], report["files"], report["findings"][0]["study_uid"]) == (False, 5, study_uid)
-    assert "1 missing, 2 damaged, 1 exposed" in done.stderr
+    assert "1 missing, 2 damaged, 1 exposed, 1 unindexed" in done.stderr
     assert "send or import" in done.stderr
 
 
 def test_what_a_kill_leaves_is_no_fault(lab, echonode, monkeypatch):
     lab.store(clip())
     lab.die_before_the_commit(monkeypatch)
-    ingest.write(lab.archive, incoming(document()))
     assert lab.findings() == []  # they may be about to get their rows
     lab.age_files()
     output = echonode("verify", "-c", lab.config_path).stdout
-    assert "Note: 3 unindexed" in output
+    assert "Note: 2 leftover" in output
     assert "All is sound" in output
 
 
@@ -62,7 +66,7 @@ def test_an_index_that_names_none_of_the_files_is_at_fault(lab, caplog):
     for _ in range(3):
         ingest.write(lab.archive, incoming(document()))
     lab.age_files()
-    assert lab.findings()[-1] == ("index", "")
+    assert [kind for kind, _ in lab.findings()] == ["unindexed"] * 3
     with upkeep(lab.config, lab.archive):
         assert "names none of the stored files" in caplog.text
 
@@ -100,7 +104,7 @@ def test_arrivals_and_removals_meanwhile_raise_no_alarm(any_lab, monkeypatch):
     lab.work()
     for each in old:
         lab.make_old(each.StudyInstanceUID, 40)
-    is_sound, once, happened = verifying.is_sound, threading.Lock(), []
+    held_meta, once, happened = verifying.held_meta, threading.Lock(), []
 
     def after_the_rows_were_read(*arguments):
         with once:
@@ -108,8 +112,53 @@ def test_arrivals_and_removals_meanwhile_raise_no_alarm(any_lab, monkeypatch):
                 happened.extend(lab.prune(max_days=30))
                 lab.store(old[0], document())
                 ingest.write(lab.archive, incoming(document()))
-        return is_sound(*arguments)
+        return held_meta(*arguments)
 
-    monkeypatch.setattr(verifying, "is_sound", after_the_rows_were_read)
+    monkeypatch.setattr(verifying, "held_meta", after_the_rows_were_read)
     assert lab.findings() == []
     assert len(happened) == 3
+
+
+def test_an_object_that_has_lost_its_row_is_a_fault_until_it_is_indexed(any_lab):
+    lab, study_uid = any_lab, new_uid()
+    lab.store(*(document(study_uid) for _ in range(3)))
+    lost = lab.rows(Instance)[-1]
+    with lab.archive.writing() as session:
+        session.execute(delete(Instance).filter_by(id=lost.id))
+    lab.age_files()
+    assert lab.findings() == [("unindexed", lost.path)]
+    assert Kind.UNINDEXED not in verifying.HARMLESS
+    assert (lab.rebuild().files, lab.findings()) == (1, [])
+
+
+def test_a_file_that_is_being_removed_or_has_just_got_its_row_is_no_fault(lab, monkeypatch):
+    lab.store(removed := document())
+    ingest.write(lab.archive, incoming(late := document()))
+    with lab.archive.writing() as session:
+        removal.remove_rows(session, studies.find_study(session, removed.StudyInstanceUID))
+    lab.age_files()
+    absent = census.Roll.absent
+    monkeypatch.setattr(census.Roll, "absent", lambda *given: lab.store(late) or absent(*given))
+    assert lab.findings() == []
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_no_flipped_byte_of_the_meta_information_that_names_an_object_passes(lab):
+    lab.store(dataset := document())
+    (path,), (row,) = lab.files(), lab.rows(Instance)
+    sound = path.read_bytes()
+    for text in (b"DICM", dataset.SOPClassUID.encode(), row.sop_uid.encode(), row.transfer_syntax.encode()):
+        at = sound.index(text) + len(text) - 1
+        path.write_bytes(sound[:at] + bytes([sound[at] ^ 1]) + sound[at + 1 :])
+        assert lab.findings() == [("damaged", row.path)]
+    # Nor does any stop a rebuild.
+    for at in range(128, len(sound) - len(data_set_bytes(path))):
+        path.write_bytes(sound[:at] + bytes([sound[at] ^ 4]) + sound[at + 1 :])
+        assert isinstance(read_object(lab.data_dir, row.path, 0), StoredObject | Refused)
+
+
+def test_an_imported_file_may_name_another_instance_in_its_meta_information(lab):
+    dataset = document()
+    header = part10.file_header("1.2", "1.2.3", dataset.file_meta.TransferSyntaxUID)
+    ingest.ingest(lab.config, lab.archive, replace(incoming(dataset, calling=""), file_header=header))
+    assert lab.findings() == []
