@@ -25,7 +25,7 @@ def prune(
     from node.archive import open_archive
     from node.config import load_config
     from node.upkeep import retention
-    from node.upkeep.marks import require_data_folder, require_whole_index
+    from node.upkeep.marks import require_data_folder
     from node.upkeep.progress import in_words
     from storage.keeping import count_kept
 
@@ -43,7 +43,6 @@ def prune(
             "retention is off. Try a limit with --dry-run --max-days N, and set it under [retention]."
         )
     require_data_folder(config.node.data_dir)
-    require_whole_index(config.node.data_dir)
     with open_archive(config) as archive:
         if not dry_run:
             retention.prepare(settings, archive, trust_clock=trust_clock)

@@ -18,7 +18,6 @@ from node.config import Config
 from node.integrity import held_syntax
 from node.settings import Right
 from node.upkeep import destination, generations
-from node.upkeep.marks import require_whole_index
 from node.upkeep.site_files import SITE, copy_durably, copy_site
 from node.upkeep.verifying import Finding, fault_of, is_sound
 from storage import census, removal
@@ -63,7 +62,6 @@ def back_up(
     on_file: Callable[[], None] = lambda: None,
 ) -> Backup:
     """It is not finished if a file is missing or damaged at the source, and is not in `folder` either."""
-    require_whole_index(archive.folder)
     with archive.reading() as session:
         device_uid = session.scalars(select(Device.uid)).one()
     with destination.claimed(folder, archive.folder, device_uid):

@@ -10,7 +10,7 @@ from sqlalchemy import select
 from node.config import Config
 from node.logs import describe
 from node.upkeep import retention
-from node.upkeep.marks import BACKUP, require_whole_index
+from node.upkeep.marks import BACKUP
 from node.upkeep.settings import RetentionSettings
 from storage.archive import Archive
 from storage.layout import has_objects
@@ -26,7 +26,6 @@ STOP_SECONDS = 5  # a removal that is cut short is finished at the next start
 @contextmanager
 def upkeep(config: Config, archive: Archive) -> Iterator[None]:
     """Runs retention while the block lasts."""
-    require_whole_index(archive.folder)
     _warn_if_empty(archive)
     # A restored backup is a data folder from now on, which no later backup may write over.
     (archive.folder / BACKUP).unlink(missing_ok=True)

@@ -205,10 +205,10 @@ def test_a_folder_that_is_not_this_nodes_backup_is_refused_untouched(lab, dest, 
         other.folder: "holds other files",
         tmp_path / "others": "another archive",
     }.items():
-        before = cause == "within" or contents(folder)
+        before = folder.exists(), contents(folder)
         with pytest.raises(UsageError, match=cause):
             back_up(lab, folder)
-        assert before is True or contents(folder) == before
+        assert (folder.exists(), contents(folder)) == before
     with pytest.raises(FileNotFoundError):
         back_up(lab, tmp_path / "not mounted" / "backup")
 

@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
+from node.archive import open_archive
 from node.upkeep import rebuilding
 from node.upkeep.moving import move_index
-from node.upkeep.service import upkeep
 from storage import studies
 from storage.errors import StorageError
 from storage.lock import node_lock
@@ -189,7 +189,7 @@ def test_a_corrupt_index_is_set_aside_and_a_damaged_file_left_out(lab, echonode)
     assert (aside.read_bytes(), lab.count(Instance)) == (b"corrupt" * 1000, 1)
 
 
-def test_it_needs_the_node_stopped_and_no_node_starts_until_it_has_finished(lab, monkeypatch):
+def test_it_needs_the_node_stopped_and_nothing_opens_it_until_it_has_finished(lab, monkeypatch):
     study_uid = lab.reported()
     lab.lose_index()
     with node_lock(lab.data_dir), pytest.raises(StorageError, match="Stop it"):
@@ -198,8 +198,8 @@ def test_it_needs_the_node_stopped_and_no_node_starts_until_it_has_finished(lab,
         patch.setattr(rebuilding, "recover_reports", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             lab.rebuild()
-    with pytest.raises(StorageError, match="half rebuilt"), upkeep(lab.config, lab.archive):
-        pass
+    with pytest.raises(StorageError, match="half rebuilt"):
+        open_archive(lab.config)
     assert lab.findings() == [("index", "index.sqlite")]
     lab.rebuild()
     assert (versions(lab, study_uid), lab.count(Job), lab.findings()) == ([1], 0, [])
