@@ -1,4 +1,4 @@
-"""Bounds what HTTP clients can hold before any token is checked, and declines their offers to upgrade."""
+"""Bounds what HTTP clients can hold before any token is checked, and mends what httptools lacks."""
 
 import asyncio
 import logging
@@ -7,7 +7,7 @@ import time
 from typing import Any
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 from uvloop.loop import SSLProtocol  # type: ignore[attr-defined]
 
 log = logging.getLogger(__name__)
@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 # With the DICOM port's, this stays below the 1,024 descriptors that pynetdicom's `select` can watch.
 MAX_CONNECTIONS = 256
 MAX_HEAD_BYTES = 64 << 10
+SILENT_SECONDS = 10  # within a body, after which a client may have to make way
 
 
 class Connection(HttpToolsProtocol):
@@ -22,7 +23,8 @@ class Connection(HttpToolsProtocol):
         """It starts TLS itself, since the event loop would tell of no client until its handshake ended."""
         super().__init__(**arguments)
         self._tls = tls
-        self._opened_at, self._head_bytes = time.monotonic(), 0
+        self._opened_at = self._heard_at = time.monotonic()
+        self._head_bytes = 0
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         """Called again after a handshake."""
@@ -38,6 +40,7 @@ class Connection(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         self._unset_keepalive_if_required()
+        self._heard_at = time.monotonic()
         # The parser gathers a header without limit, and tells of nothing until it ends.
         self._head_bytes += len(data)
         try:
@@ -58,6 +61,8 @@ class Connection(HttpToolsProtocol):
         self._head_bytes = 0
         if not self.parser.should_upgrade():
             super().on_headers_complete()
+            if self.scope["http_version"] == "1.0":
+                _send_no_chunks(self.cycle)
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
@@ -93,6 +98,18 @@ class Connection(HttpToolsProtocol):
         oldest.transport.abort()
 
     def _is_idle(self) -> bool:
-        return (
-            self.cycle is None or self.cycle.response_complete
-        ) and not self.transport.get_write_buffer_size()
+        if self.cycle is None or self.cycle.response_complete:
+            return not self.transport.get_write_buffer_size()
+        owes_body = self.cycle.more_body and not self.flow.read_paused
+        return owes_body and time.monotonic() - self._heard_at > SILENT_SECONDS
+
+
+def _send_no_chunks(cycle: RequestResponseCycle) -> None:
+    """HTTP/1.0 has none. A body of unknown length ends with the connection."""
+    send, cycle.chunked_encoding = cycle.send, False
+
+    async def send_as_it_is(message: Any) -> None:
+        cycle.expected_content_length = len(message.get("body", b""))
+        await send(message)
+
+    cycle.send = send_as_it_is  # type: ignore[method-assign]

@@ -10,6 +10,7 @@ import pytest
 import trustme
 
 from node.config import load_config
+from node.web import connections
 from node.web.connections import MAX_CONNECTIONS, MAX_HEAD_BYTES
 from node.web.server import web_server
 from storage.tables import Instance, Role
@@ -59,9 +60,9 @@ def head(node, line, more=""):
     return f"{line}\r\nHost: localhost\r\nAuthorization: Bearer {node.token}\r\n{more}\r\n".encode()
 
 
-def upload(node, more="", *, chunked=False):
+def upload(node, more="", *, chunked=False, **attributes):
     """The instance, and the request's head and body."""
-    dataset, file = clip(), BytesIO()
+    dataset, file = clip(**attributes), BytesIO()
     dataset.save_as(file, enforce_file_format=True)
     body = file.getvalue()
     more += "Transfer-Encoding: chunked\r\n" if chunked else f"Content-Length: {len(body)}\r\n"
@@ -93,6 +94,15 @@ def test_head_gets_no_body(node):
     assert (len(statuses(first)), second[:12]) == (1, b"HTTP/1.1 200")
 
 
+def test_a_client_of_http_1_0_gets_no_chunks(node):
+    dataset, start, body = upload(node, ICCProfile=bytes(4 << 20))  # a small answer states its length
+    exchange(node, start + body + LAST)
+    answer = exchange(node, head(node, f"GET /dicom-web/studies/{dataset.StudyInstanceUID} HTTP/1.0"))
+    headers, _, content = answer.partition(b"\r\n\r\n")
+    assert (statuses(headers), b"chunked" in headers) == ([200], False)
+    assert (content[:2], body in content, content.rstrip()[-2:]) == (b"--", True, b"--")
+
+
 def test_a_tunnel_is_refused(node):
     assert statuses(exchange(node, b"CONNECT /healthz HTTP/1.1\r\n\r\n")) == [400]
 
@@ -109,6 +119,18 @@ def test_clients_that_never_say_a_word_make_way(node):
         silent = [stack.enter_context(socket.create_connection(address, 20)) for _ in range(MAX_CONNECTIONS)]
         assert statuses(exchange(node, LAST)) == [200]
         assert silent[0].recv(1) == b""
+
+
+def test_clients_that_stop_within_a_form_make_way(node, monkeypatch):
+    monkeypatch.setattr(connections, "SILENT_SECONDS", 0)
+    monkeypatch.setattr(connections, "MAX_CONNECTIONS", 4)
+    more = "Content-Type: application/x-www-form-urlencoded\r\nContent-Length: 9\r\nExpect: 100-continue\r\n"
+    with ExitStack() as stack:
+        for _ in range(4):
+            stalled = stack.enter_context(connected(node))
+            stalled.sendall(f"POST /sign-in HTTP/1.1\r\nHost: localhost\r\n{more}\r\n".encode())
+            assert statuses(stalled.recv(4096)) == [100]
+        assert statuses(exchange(node, LAST)) == [200]
 
 
 def test_failed_handshakes_take_no_ones_place(node):
