@@ -7,3 +7,7 @@ class StorageError(Exception):
 
 class NoRoom(StorageError):
     """An object is past a limit that the admin can raise. Its sender should keep it, and try again later."""
+
+
+class DiskFull(StorageError):
+    """No object can be taken until there is room, so a command that stores many should stop."""

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Self
 
-from storage.errors import NoRoom, StorageError
+from storage.errors import DiskFull, NoRoom, StorageError
 from storage.layout import OBJECTS, study_folder
 
 CHUNK_BYTES = 256 << 10  # it stays in the processor's cache while it is hashed and written
@@ -45,7 +45,7 @@ class Quota:
         disk = os.statvfs(folder)
         spare_bytes = disk.f_bavail * disk.f_frsize - self.free_bytes
         if spare_bytes <= 0 and disk.f_blocks:  # some network file systems state no size
-            raise NoRoom(f"the disk has less free than limits.free_megabytes, {self.free_bytes >> 20}")
+            raise DiskFull(f"the disk is down to limits.free_megabytes, {self.free_bytes >> 20}. Make room")
         return min(self.object_bytes, size_bytes + min(_RECHECK_BYTES, max(spare_bytes, CHUNK_BYTES)))
 
 

@@ -11,7 +11,7 @@ from node.ingest import Incoming, ingest, quota_of
 from node.logs import describe
 from node.settings import Right
 from storage.archive import Archive
-from storage.errors import NoRoom, StorageError
+from storage.errors import DiskFull, NoRoom, StorageError
 from storage.files import Spool
 
 log = logging.getLogger(__name__)
@@ -27,19 +27,19 @@ class Reception:
         self._config, self._archive, self._sender, self._live = config, archive, sender, live
         self._syntax = uids[2]
         self._spool: Spool | Exception
-        self.status: Status | None = None
+        self.failure: Exception | None = None
         try:
             sender.require(Right.STORE)
             header = part10.file_header(*uids, sender.ae_title, sender.called_ae_title)
             self._spool = archive.files.spool(header, quota_of(config))
-        except (Declined, NoRoom, OSError) as error:
+        except (Declined, OSError, StorageError) as error:
             self._spool = error
 
     def write(self, chunk: memoryview) -> None:
         try:
             if isinstance(self._spool, Spool):
                 self._spool.write(chunk)
-        except (NoRoom, OSError) as error:
+        except (OSError, StorageError) as error:
             self.close()
             self._spool = error
 
@@ -47,12 +47,13 @@ class Reception:
         """The status and its comment."""
         try:
             self._ingest()
-            self.status, comment = Status.SUCCESS, None
         except Exception as error:  # noqa: BLE001 (the handler's edge)
-            self.status, comment = _answer_to(error)
+            self.failure = error
+            status, comment = _answer_to(error)
             title, cause = self._sender.ae_title, comment or describe(error)
-            log.error("an instance from %s was not stored (status %04X): %s", title, self.status, cause)
-        return self.status, comment
+            log.error("an instance from %s was not stored (status %04X): %s", title, status, cause)
+            return status, comment
+        return Status.SUCCESS, None
 
     def close(self) -> None:
         if isinstance(self._spool, Spool):
@@ -80,5 +81,5 @@ def _answer_to(error: Exception) -> tuple[Status, str | None]:
     if isinstance(error, Refused):
         return Status.CANNOT_UNDERSTAND, str(error)
     if isinstance(error, OSError | StorageError):
-        return Status.OUT_OF_RESOURCES, str(error) if isinstance(error, NoRoom) else None
+        return Status.OUT_OF_RESOURCES, str(error) if isinstance(error, DiskFull | NoRoom) else None
     return Status.PROCESSING_FAILURE, None

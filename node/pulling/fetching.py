@@ -16,9 +16,11 @@ from node.dimse.sender import NoContext, call
 from node.dimse.statuses import Status
 from node.dimse.streaming import Reader
 from node.errors import RetryLater, UsageError
+from node.logs import describe
 from node.pulling.listing import Listed
 from node.settings import Peer, Right
 from storage.archive import Archive
+from storage.errors import NoRoom, StorageError
 
 # A PACS may say nothing while it recalls a study from slow storage.
 RETRIEVAL_SECONDS = 1800
@@ -76,8 +78,7 @@ def get(config: Config, archive: Archive, peer: Peer, study: Listed) -> None:
         Reader(association).open_sink = open_sink
         _be_patient(association)
         final = _final(association, association.send_c_get(_identifier(study), STUDY_GET))
-    if any(each.status == Status.OUT_OF_RESOURCES for each in receptions):
-        raise UsageError(f"cannot write to {archive.folder}. Check the disk, then run the command again.")
+    _check_stored([each.failure for each in receptions if each.failure], archive)
     _check(final, "C-GET")
 
 
@@ -123,6 +124,16 @@ def _final(association: Association, responses: Iterator[tuple[Dataset, Dataset 
         association.abort()
         raise Incomplete("the peer ended the association")
     return final
+
+
+def _check_stored(failures: list[Exception], archive: Archive) -> None:
+    """A limit is the study's own trouble. The disk's or the index's would meet every other study too."""
+    for failure in failures:
+        if isinstance(failure, OSError | StorageError) and not isinstance(failure, NoRoom):
+            cause = describe(failure).rstrip(".")
+            raise UsageError(f"cannot write to {archive.folder}: {cause}. Run the command again to resume.")
+    if failures:
+        raise Failed(f"the node refused {len(failures)} of its instances: {describe(failures[0])}")
 
 
 def _check(final: Dataset, service: str) -> None:

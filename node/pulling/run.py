@@ -10,6 +10,7 @@ from sqlalchemy import select
 from node.cluster.capacity import capacity
 from node.config import Config
 from node.errors import RetryLater, UsageError
+from node.ingest import quota_of
 from node.pulling import fetching
 from node.pulling.listing import Listed, Wanted, list_studies
 from node.settings import Peer
@@ -119,6 +120,7 @@ class Puller:
 
     def _pull(self, study: Listed) -> None:
         archive, peer = self._archive, self._order.peer
+        quota_of(self._config).check(archive.folder, 0)  # or the PACS would send it all, to be refused
         with archive.writing() as session:
             pulls.begin(session, study.study_uid, peer.ae_title, by_move=self._by_move)
         try:

@@ -19,7 +19,7 @@ from node.web.media import json_type
 from node.web.site import STUDY, caller_of, path_uids, resource_url, service_url, site_of
 from node.web.upload import Upload, Uploads, receive_parts
 from storage.audit import Action, record_access
-from storage.errors import NoRoom, StorageError
+from storage.errors import DiskFull, NoRoom, StorageError
 from storage.tables import Instance, Study
 
 log = logging.getLogger(__name__)
@@ -129,7 +129,7 @@ def _uids(written: ingest.Written) -> tuple[str, str]:
 def _failure(error: Exception, sop_class_uid: str, sop_uid: str) -> _Failure:
     if isinstance(error, Refused):
         return _Failure(CANNOT_UNDERSTAND, str(error), sop_class_uid, sop_uid)
-    if isinstance(error, NoRoom):
+    if isinstance(error, DiskFull | NoRoom):
         return _Failure(OUT_OF_RESOURCES, str(error), sop_class_uid, sop_uid)
     log.error("storing failed: %s", describe(error))
     reason = OUT_OF_RESOURCES if isinstance(error, OSError | StorageError) else PROCESSING_FAILURE

@@ -19,7 +19,7 @@ from starlette.requests import Request
 
 from node.attributes import UID_PATTERN
 from node.web.media import CHUNK_BYTES, DICOM, MULTIPART, parse_media_type
-from storage.errors import NoRoom
+from storage.errors import DiskFull, NoRoom
 from storage.files import FileStore, Quota, Spool
 
 MAX_PARTS = 10_000
@@ -35,7 +35,7 @@ class Upload:
     sop_uid: str = ""
     transfer_syntax: str = ""
     spool: Spool | None = None
-    refusal: NoRoom | None = None
+    refusal: DiskFull | NoRoom | None = None
 
 
 class Uploads:
@@ -55,7 +55,7 @@ class Uploads:
         elif self._open.spool:
             try:
                 self._open.spool.write(chunk)
-            except NoRoom as refusal:
+            except (DiskFull, NoRoom) as refusal:
                 self._open.spool.close()
                 self._open.spool, self._open.refusal = None, refusal
 
@@ -77,7 +77,7 @@ class Uploads:
         self._open = Upload(*uids)
         try:
             self._open.spool = self._files.spool(start[:length], self._quota) if length else None
-        except NoRoom as refusal:
+        except (DiskFull, NoRoom) as refusal:
             self._open.refusal = refusal
         self.parts.append(self._open)
         self.write(memoryview(start)[length:])

@@ -13,7 +13,8 @@ from node.errors import UsageError
 from node.pulling import run
 from node.pulling.run import Order, Puller
 from storage import pulls
-from storage.lock import node_lock
+from storage.errors import StorageError
+from storage.lock import member_lock, node_lock
 from storage.tables import Instance, Job, Priority, Sending, Study
 from tests.peers import Node, Orthanc, Pacs, clip, document, free_port, listening, new_uid, until
 
@@ -235,3 +236,21 @@ def test_studies_are_paced(monkeypatch):
 def test_a_mistake_is_named(echonode, tmp_path, arguments, message):
     node = Node(tmp_path, {"ae_title": "DOWN", "port": free_port()})
     assert message in echonode("pull", *arguments, "-c", node.config_path, fails=True).stderr
+
+
+@pytest.mark.parametrize("method", ["get", "move"])
+def test_a_full_disk_is_named_and_the_pull_resumes_once_there_is_room(node, method):
+    node.configure(limits={"free_megabytes": 1 << 30})
+    with member_lock(node.data_dir, "listener"):
+        with listening(node), pytest.raises(StorageError, match=r"limits\.free_megabytes"):
+            pull(node, JANUARY, method=method)
+        node.configure(limits={"free_megabytes": 0})
+        with listening(node):
+            assert pull(node, JANUARY, method=method).fetched == 2
+
+
+def test_a_study_past_a_limit_is_named_and_keeps_no_other_back(node):
+    node.configure(limits={"study_instances": 2})
+    pulled = pull(node, JANUARY)
+    assert "limits.study_instances" in pulled.incomplete[FIRST]
+    assert (pulled.fetched, uids(node)) == (1, {FIRST, SECOND})

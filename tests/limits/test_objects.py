@@ -16,11 +16,13 @@ from pynetdicom.dsutils import encode, split_dataset
 
 from node import part10
 from node.attributes import read_attributes
+from node.config import load_config
 from node.elements import MAX_ELEMENTS, MAX_INFLATED_BYTES, MAX_NESTING
 from node.errors import Refused
-from storage.errors import NoRoom
+from node.importing import import_files
+from storage.errors import StorageError
 from storage.files import Quota
-from storage.tables import Conflict, Instance
+from storage.tables import Conflict, Instance, Sending, Study
 from tests.peers import LOOPBACK, Node, data_set_bytes, document, listening, new_uid
 
 EXPLICIT, IMPLICIT, DEFLATED = (
@@ -229,5 +231,19 @@ def test_an_object_is_stopped_when_the_disk_fills_beneath_it(tmp_path, monkeypat
     with Node(tmp_path).archive.files.spool(b"", Quota(1 << 40, free_bytes=100 << 20)) as spool:
         spool.write(bytes(2 << 20))
         leave(100)
-        with pytest.raises(NoRoom):
+        with pytest.raises(StorageError, match="free_megabytes"):
             spool.write(b"more")
+
+
+def test_an_import_stops_at_a_full_disk_and_sends_nothing_of_half_a_study(saved, tmp_path, monkeypatch):
+    node, study_uid = Node(tmp_path / "node"), new_uid()
+    full = os.statvfs_result((0, 1 << 20, 999, 0, 1, *[0] * 5))
+    with pytest.raises(StorageError, match="Make room"):
+        import_files(
+            load_config(node.config_path),
+            node.archive,
+            [saved(study_uid=study_uid) for _ in range(3)],
+            send=True,
+            on_file=lambda: monkeypatch.setattr(os, "statvfs", lambda _: full),
+        )
+    assert (node.count(Instance), node.rows(Study)[0].sending) == (1, Sending.NOTHING)
