@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError
 
 from storage.errors import StorageError
 
@@ -17,7 +18,9 @@ _CONNECTION_LIMITS = {
     "keepalives_idle": _SILENCE_SECONDS,
     "tcp_user_timeout": _SILENCE_SECONDS * 1000,
 }
+# At a stricter isolation, a writer's view would date from before its wait for the lock.
 _SESSION_SETTINGS = f"""
+    SET default_transaction_isolation = 'read committed';
     SET lock_timeout = '{BUSY_SECONDS}s';
     SET tcp_keepalives_idle = {_SILENCE_SECONDS};
     SET tcp_user_timeout = '{_SILENCE_SECONDS}s';
@@ -53,6 +56,8 @@ def postgresql_engine(database_url: str) -> Engine:
         raise StorageError(
             "PostgreSQL needs the cluster extra. In echonode's folder, run `pip install '.[cluster]'`."
         ) from None
+    except ArgumentError:
+        raise StorageError("the hosts or ports in cluster.database_url are malformed. Correct it.") from None
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: object) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from typing import Annotated, Self
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult, parse_qs, urlsplit
 
 from pydantic import AfterValidator, SecretStr, model_validator
 
@@ -34,6 +34,9 @@ def _broker_url(url: SecretStr) -> SecretStr:
     parts = _parts(url, ("redis", "rediss"), "redis://:PASSWORD@HOST:6379/0")
     if not (parts.hostname and re.fullmatch(r"/?[0-9]*", parts.path)):
         raise ValueError("it needs a host, and ends with the number of a Redis database, such as /0")
+    options = parse_qs(parts.query, keep_blank_values=True)
+    if not all(parts.scheme == "rediss" and name.startswith("ssl_") for name in options):
+        raise ValueError("only rediss:// takes options, and those start with ssl_, such as ssl_ca_certs")
     return SecretStr(url.get_secret_value().strip())
 
 

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from io import BytesIO
 
@@ -10,7 +11,7 @@ import trustme
 from pydantic import SecretStr
 from pynetdicom import AE
 from pynetdicom.dsutils import encode
-from sqlalchemy import insert, true
+from sqlalchemy import func, insert, select, text, true
 
 from node.cluster import dispatch
 from node.cluster.broker import Broker, broker_of
@@ -25,9 +26,11 @@ from node.jobs.analyse import analyse_study
 from node.jobs.lanes import DeliveryLane
 from node.jobs.scheduler import Scheduler
 from storage import commitments, jobs
+from storage.archive import Archive
 from storage.commitments import Commitment
+from storage.errors import StorageError
 from storage.lock import member_lock
-from storage.tables import Instance, Job, JobKind, Priority, Report, now
+from storage.tables import Instance, Job, JobKind, Priority, Report, Study, now
 from tests.cluster.members import GuardedRedis
 from tests.console.visitor import add_study
 from tests.dimse.test_commitment import Answers
@@ -138,12 +141,36 @@ def test_a_brokers_certificate_is_checked(program, tmp_path):
         *(({"database_url": f"postgresql://user:1{c}hunter2@host/db"}, "%40") for c in "@/?#[ "),
         ({"database_url": DATABASE, "broker_url": "amqp://user:hunter2@host"}, "redis://"),
         ({"database_url": DATABASE, "broker_url": "redis://host/hunter2"}, "number"),
+        ({"database_url": DATABASE, "broker_url": "redis://host/0?password=hunter2"}, "ssl_"),
+        ({"database_url": DATABASE, "broker_url": "rediss://:hunter2@host/0?socket_timeout=5"}, "ssl_"),
+        ({"database_url": DATABASE, "broker_url": "redis://:hunter2@host/0?ssl_ca_certs=ca.pem"}, "rediss"),
     ],
 )
 def test_a_bad_url_is_explained_and_not_quoted(tmp_path, cluster, remedy):
     with pytest.raises(UsageError, match=remedy) as refusal:
         load_config(Node(tmp_path, cluster=cluster).config_path)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_bad_option_of_the_database_is_explained(tmp_path):
+    with pytest.raises(StorageError, match=r"cluster\.database_url"):
+        Archive(tmp_path, f"{DATABASE}?port=x")
+
+
+def test_a_writer_sees_the_one_it_waited_for_whatever_the_servers_default(postgresql, tmp_path):
+    url = f"{postgresql.new_database()}?options=-cdefault_transaction_isolation%3Dserializable"
+    waiting = text("SELECT count(*) FROM pg_locks WHERE NOT granted")
+
+    def count_studies():
+        with second.writing() as session:
+            return session.scalar(select(func.count(Study.id)))
+
+    with Archive(tmp_path, url) as first, Archive(tmp_path, url) as second, ThreadPoolExecutor() as pool:
+        with first.writing() as session:
+            add_study(session)
+            seen = pool.submit(count_studies)
+            until(lambda: session.scalar(waiting))
+        assert seen.result() == 1
 
 
 def test_a_worker_says_what_it_lacks(node, echonode, tmp_path):
