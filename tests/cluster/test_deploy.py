@@ -52,6 +52,14 @@ def test_systemd_accepts_the_unit_and_rates_it_as_hardened(program, tmp_path, na
     assert rated.returncode == 0, rated.stdout
 
 
+@pytest.mark.parametrize("name", ["echonode", "echonode-worker"])
+def test_the_unit_lists_no_device_since_a_list_would_bar_the_gpu(program, name):
+    unit = DEPLOY / f"{name}.service"
+    rated = run(program("systemd-analyze"), "security", "--offline=true", "--json=short", unit)
+    (devices,) = (each for each in json.loads(rated.stdout) if each["name"] == "DeviceAllow=")
+    assert "minimal device ACL" in devices["description"]
+
+
 def test_the_image_gets_the_package_alone_and_does_not_run_as_root():
     setup = configparser.ConfigParser()
     setup.read(ROOT / "setup.cfg")
