@@ -1,9 +1,10 @@
 """Opens the archive that the settings name."""
 
 from node.config import Config
+from node.upkeep.marks import index_url, require_whole_index
 from storage.archive import Archive
 
 
 def open_archive(config: Config) -> Archive:
-    url = config.cluster.database_url
-    return Archive(config.node.data_dir, url.get_secret_value() if url else None)
+    require_whole_index(config.node.data_dir)
+    return Archive(config.node.data_dir, index_url(config))

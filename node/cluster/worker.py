@@ -14,7 +14,6 @@ from node.errors import UsageError
 from node.jobs.lanes import Lane, ShadowLane, analysis_lanes, check_routes
 from node.jobs.scheduler import Scheduler
 from node.logs import describe
-from node.upkeep.marks import require_whole_index
 from storage.lock import member_lock
 
 log = logging.getLogger(__name__)
@@ -33,7 +32,6 @@ def running_worker(config: Config) -> Iterator[Callable[[], bool]]:
     check_routes(config)
     folder, count = config.node.data_dir, config.workers.count
     with member_lock(folder, "worker", count) as name, open_archive(config) as archive:
-        require_whole_index(folder)
         broker = broker_of(config, archive)
         assert broker is not None
         # Holding a message keeps no job from another worker: while the job is free, more are sent.

@@ -9,7 +9,10 @@ import sys
 import pytest
 from pydicom import dcmread
 
+from node.archive import open_archive
 from node.config import load_config
+from node.upkeep.marks import REBUILDING
+from storage.errors import StorageError
 from storage.tables import Instance, Job
 from tests.peers import Node, Pacs, clip, new_uid, save_all
 
@@ -176,3 +179,10 @@ def test_studies_imports_nothing_heavy(node):
     imported = {line.rpartition("|")[2].strip() for line in lines}
     assert "sqlalchemy" in imported
     assert imported & {"torch", "openvino", "cv2", "alembic", "pynetdicom", "pydicom", "numpy"} == set()
+
+
+def test_a_half_rebuilt_index_is_not_opened(tmp_path):
+    node = Node(tmp_path)
+    (node.archive.folder / REBUILDING).touch()
+    with pytest.raises(StorageError, match="half rebuilt"):
+        open_archive(load_config(node.config_path))
