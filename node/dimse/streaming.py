@@ -14,8 +14,9 @@ from collections.abc import Callable
 from contextlib import closing
 from typing import Any, Protocol, cast
 
-from pynetdicom import Association
+from pynetdicom import Association, evt
 from pynetdicom.dimse_messages import DIMSEMessage
+from pynetdicom.events import Event
 from pynetdicom.pdu_primitives import P_DATA
 
 from node.dimse.commands import StoreRequest, read_store_request
@@ -65,6 +66,7 @@ class Reader:
 
         association.dimse.send_msg = send_whole  # type: ignore[method-assign,assignment]
         self._dul._read_pdu_data = self._read  # type: ignore[method-assign]
+        association.bind(evt.EVT_CONN_CLOSE, _stop_awaiting_request)
 
     def _read(self) -> None:
         """Called whenever the socket is readable."""
@@ -183,6 +185,12 @@ class Reader:
         if count := self._connection.recv_into(room):
             return count
         raise EOFError
+
+
+def _stop_awaiting_request(event: Event) -> None:
+    """The thread of a caller that has left without asking would last until its time-out."""
+    if event.assoc.requestor.primitive is None:
+        event.assoc.dul.to_user_queue.put(None)  # type: ignore[arg-type]
 
 
 def _primitive(context_id: int, control: int, content: bytes | bytearray) -> P_DATA:

@@ -9,6 +9,7 @@ import pytest
 from pynetdicom import build_context
 
 from node.dimse.contexts import VERIFICATION
+from node.dimse.listener import REQUEST_SECONDS
 from node.dimse.slots import MAX_WAITING
 from node.web.connections import MAX_CONNECTIONS
 from tests.peers import LOOPBACK, Node, document, until
@@ -89,3 +90,17 @@ def test_a_request_whose_headers_never_end_is_cut_off(node, start):
         with pytest.raises(ConnectionError):
             connection.sendall(b"a" * (64 << 20))
     assert healthy(node)
+
+
+@pytest.mark.parametrize(
+    "start", [b"\x01\x00\x00", b"\x01\x00\x00\x00\x00\x02no", b"\x01\x00\xff\xff\xff\xff"], ids=repr
+)
+def test_callers_that_leave_before_asking_leave_no_thread(roomy, start):
+    listener = psutil.Process(roomy.process.pid)
+    before = listener.num_threads()
+    for _ in range(20):
+        with connect(roomy.port) as connection:
+            connection.sendall(start)
+            connection.shutdown(socket.SHUT_WR)
+            assert is_closed(connection)
+    until(lambda: listener.num_threads() < before + 10, seconds=REQUEST_SECONDS / 3)
