@@ -30,7 +30,7 @@ def remove_approval(archive: Archive, weights_sha256: str) -> bool:
     """A hash alone removes every approval of those weights. Returns whether there was one to remove."""
     matches = Approval.weights_sha256.startswith(weights_sha256)
     with archive.writing() as session:
-        return bool(session.scalars(delete(Approval).where(matches).returning(Approval.id)).all())
+        return session.connection().execute(delete(Approval).where(matches)).rowcount > 0
 
 
 def narrow_approvals(archive: Archive, keys: Collection[str]) -> None:

@@ -4,16 +4,20 @@ import logging
 import queue
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
+from ai.errors import InputError
 from node.archive import open_archive
 from node.cluster.broker import Broker, Watch, broker_of
 from node.config import Config
 from node.errors import UsageError
+from node.installed import every_bundle
 from node.jobs.lanes import Lane, ShadowLane, analysis_lanes, check_routes
 from node.jobs.scheduler import Scheduler
 from node.logs import describe
+from storage.approvals import list_approvals
+from storage.archive import Archive
 from storage.lock import member_lock
 
 log = logging.getLogger(__name__)
@@ -32,6 +36,7 @@ def running_worker(config: Config) -> Iterator[Callable[[], bool]]:
     check_routes(config)
     folder, count = config.node.data_dir, config.workers.count
     with member_lock(folder, "worker", count) as name, open_archive(config) as archive:
+        _require_models(config, archive)
         broker = broker_of(config, archive)
         assert broker is not None
         # Holding a message keeps no job from another worker: while the job is free, more are sent.
@@ -56,6 +61,16 @@ def running_worker(config: Config) -> Iterator[Callable[[], bool]]:
         finally:
             stop.set()
             scheduler.stop(config.workers.drain_seconds)
+
+
+def _require_models(config: Config, archive: Archive) -> None:
+    """A worker without them would report its share of the studies as not evaluated."""
+    with suppress(InputError):  # a damaged bundle is for the studies that need it to report
+        if list_approvals(archive) and not every_bundle(config):
+            raise UsageError(
+                f"this node has approved models, and {config.models.dir} holds none. "
+                "Mount it, or correct models.dir."
+            )
 
 
 def _may_claim(messages: queue.Queue[None], lane: Lane) -> bool:

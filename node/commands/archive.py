@@ -51,6 +51,8 @@ def import_(
             done = import_files(config, archive, paths, send=send, on_file=lambda: bar.advance(task))
         for path, reason in done.refused:
             print(f"{path} was not stored: {reason}.", file=sys.stderr)
+        if done.refused and not done.study_ids:
+            raise UsageError("no file was stored. Mend what is named above, and import them again.")
         if not done.study_ids:
             raise UsageError(
                 "no DICOM instance was found to store. Name DICOM (Part 10) files or their folder."
@@ -62,7 +64,7 @@ def import_(
         )
         see_through(config, archive, done.study_ids, wait=wait)
         if done.refused:
-            raise UsageError(f"{len(done.refused)} of the files could not be stored. Export them again.")
+            raise UsageError(f"{len(done.refused)} of the files could not be stored. Each is named above.")
 
 
 @app.command(rich_help_panel=NODE_PANEL)

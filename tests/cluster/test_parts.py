@@ -26,6 +26,7 @@ from node.jobs.analyse import analyse_study
 from node.jobs.lanes import DeliveryLane
 from node.jobs.scheduler import Scheduler
 from storage import commitments, jobs
+from storage.approvals import add_approval
 from storage.archive import Archive
 from storage.commitments import Commitment
 from storage.errors import StorageError
@@ -258,3 +259,10 @@ def test_two_listeners_answer_a_commitment_once(tmp_path):
         first.stop()
         cart.shutdown()
     assert answers.empty()
+
+
+def test_a_worker_without_the_approved_models_does_not_start(postgresql, echonode, tmp_path):
+    urls = {"database_url": postgresql.new_database(), "broker_url": f"redis://{LOOPBACK}:{free_port()}/0"}
+    node = Node(tmp_path, cluster=urls)
+    add_approval(node.archive, weights_sha256="a:b", model_name="site", approved_by="admin", evaluation=None)
+    assert "models.dir" in echonode("worker", "-c", node.config_path, fails=True).stderr

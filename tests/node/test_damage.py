@@ -44,7 +44,8 @@ def test_a_cut_off_file_does_not_shadow_the_whole_one(echonode, tmp_path):
     whole = path.read_bytes()
     path.write_bytes(whole[: len(whole) // 2])
     command = ("import", path, "--no-wait", "-c", node.config_path)
-    assert "cut off" in echonode(*command, fails=True).stderr
+    errors = echonode(*command, fails=True).stderr
+    assert ("cut off" in errors, "no DICOM instance" in errors) == (True, False)
     path.write_bytes(whole)
     echonode(*command)
     assert [row.size_bytes for row in node.rows(Instance)] == [len(whole)]
