@@ -11,11 +11,9 @@ from sqlalchemy.orm import Session
 
 from storage import jobs
 from storage.commitments import Commitment
-from storage.deliveries import RATE_WINDOW
+from storage.deliveries import RATE_WINDOW, SLACK
 from storage.tables import Delivery, Job, JobKind, Study, now
 
-# Less than this is drift, or the difference between the clocks of two machines.
-SLACK = timedelta(seconds=5)
 # A back-off that starts at a second has reached its ceiling by then.
 DOUBLINGS = 10
 
@@ -52,11 +50,14 @@ class Spans:
 def carry(session: Session, step: timedelta, spans: Spans) -> None:
     """Gives what was running at a step the time that it had left. Waits before a retry may end early.
 
-    Each process of a node sees the same step, so no timer is moved further than to its own start.
+    Each process of a node sees the same step, and a suspend looks like one. So a timer is put off no
+    further than to its own start, and is brought nearer only while it lies in the future.
     """
     at = now()
     before = at - step
-    recent = Delivery.offered_at.between(before - RATE_WINDOW, before)
+    recent: ColumnElement[bool] = Delivery.offered_at.between(before - RATE_WINDOW, before)
+    if step < timedelta():
+        recent &= Delivery.offered_at > at + SLACK
     _shift(session, Delivery.offered_at, and_(Delivery.peer.in_(spans.peers), recent), step, at)
     if step > timedelta():
         _shift(session, Study.quiet_at, and_(_is_waiting(), Study.quiet_at > before), step, at + spans.quiet)

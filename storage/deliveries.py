@@ -14,6 +14,8 @@ from storage.former import former_peers
 from storage.tables import Delivery, DeliveryState, Job, JobKind, Priority, Report, Study, now
 
 RATE_WINDOW = timedelta(minutes=1)
+# Less than this is drift, or the difference between the clocks of two machines.
+SLACK = timedelta(seconds=5)
 
 
 def queue(session: Session, report: Report, peers: Iterable[str], priority: Priority) -> None:
@@ -82,7 +84,7 @@ def drop(session: Session, delivery: Delivery) -> None:
 
 def offered_in_last_minute(session: Session, peer: str) -> int:
     # Bounded above too, or setting the clock back would stop all sending.
-    window = Delivery.offered_at.between(now() - RATE_WINDOW, now())
+    window = Delivery.offered_at.between(now() - RATE_WINDOW, now() + SLACK)
     return session.scalar(select(func.count()).where(Delivery.peer == peer, window)) or 0
 
 
