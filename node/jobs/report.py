@@ -20,7 +20,7 @@ from node.reports.wording import WITHDRAWALS
 from node.upkeep.succession import after_former
 from storage import deliveries, jobs
 from storage.archive import Archive
-from storage.drafts import drafting
+from storage.drafts import mark, unmark
 from storage.former import former_report
 from storage.tables import Device, Document, JobKind, Priority, Report, Sending, Study, now
 
@@ -46,11 +46,9 @@ def settle_study(config: Config, archive: Archive, analysed: Analysed, priority:
         device_uid = session.scalars(select(Device.uid)).one()
     edition = Edition(plan.version, now(), plan.replaces, device_uid) if plan else None
     documents = _documents(config, analysed, edition) if edition else {}
-    with (
-        drafting(archive.folder, analysis.study_uid, plan.version if plan else None),
-        drafts(archive, documents) as files,
-        archive.writing() as session,
-    ):
+    if edition:
+        mark(archive.folder, analysis.study_uid, edition.version)
+    with drafts(archive, documents) as files, archive.writing() as session:
         study = session.get_one(Study, analysed.study_id, with_for_update=True)
         stale = study.revision != analysed.revision or _plan(config, study, analysis) != plan
         if stale or _must_wait(study, analysis):
@@ -70,6 +68,9 @@ def settle_study(config: Config, archive: Archive, analysed: Analysed, priority:
             _send(config, session, study, waiting, priority, owed=owed)
         if analysed.has_shadow:
             jobs.schedule(session, study.id, JobKind.SHADOW, priority=Priority.BACKLOG)
+        committed = [report.version for report in study.reports]
+    for version in committed:
+        unmark(archive.folder, analysis.study_uid, version)
     _log(analysis, edition)
     return None
 
