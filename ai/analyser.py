@@ -40,22 +40,16 @@ class Analyser:
         self._trial = trial
 
     def screen(self, header: Header) -> Screening:
-        """Everything that can be learned from one image without the rest of its study."""
+        """Everything that the models that speak can learn from one image without the rest of its study."""
         clip = Clip(header, None, self._runtime, self._settings)
-        speaking, *shadow = self._lineups(header.is_phantom)
-        self._look_ahead(clip, speaking)
-        for lineup in shadow:
-            with clip.in_shadow():
-                self._look_ahead(clip, lineup)
-        return clip.screening
-
-    def _look_ahead(self, clip: Clip, lineup: Lineup) -> None:
+        lineup = self._lineups(header.is_phantom)[0]
         if is_pooled(clip.result(lineup), self._settings):
             # A pooled model that is first in line will see this clip, so it need not wait for the study.
             with suppress(SkipClip):
                 for models in lineup.tasks.values():
                     if models and models[0].manifest.pooled:
                         clip.outputs(models[0])
+        return clip.screening
 
     def label(self, screening: Screening, header: Header) -> ClipResult:
         """A clip's view and mode for a dataset, where a model need not be approved yet."""

@@ -9,7 +9,7 @@ import numpy as np
 from ai.bundle import Bundle
 from ai.catalogue import Lineup
 from ai.eligibility import skip_reason
-from ai.errors import InputError, SkipClip
+from ai.errors import InputError, SkipClip, raise_disk_fault
 from ai.header import Header
 from ai.input_spec import InputSpec
 from ai.loop import Loop, load_loop
@@ -152,10 +152,8 @@ class Clip(Labeller):
 
 
 def _load(header: Header) -> Loop:
-    """A file that cannot be read is the disk's fault, and may pass. No report may go without it."""
     try:
         return load_loop(header)
     except SkipClip as reason:
-        if isinstance(cause := reason.__cause__, OSError) and cause.errno:
-            raise OSError(cause.errno, cause.strerror, str(header.path)) from None
+        raise_disk_fault(reason, header.path)
         raise

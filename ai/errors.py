@@ -1,5 +1,7 @@
 """Errors that analysis and training raise, named for what the caller should do."""
 
+from pathlib import Path
+
 
 class InputError(Exception):
     """The user must correct a file or an option. The message names the cause and the remedy."""
@@ -7,3 +9,9 @@ class InputError(Exception):
 
 class SkipClip(Exception):
     """This object cannot be analysed. The message is the reason, and the rest of the study goes on."""
+
+
+def raise_disk_fault(error: InputError | SkipClip, path: Path) -> None:
+    """A file that cannot be read is the disk's fault, and may pass. No report may go without it."""
+    if isinstance(cause := error.__cause__, OSError) and cause.errno:
+        raise OSError(cause.errno, cause.strerror, str(path)) from None

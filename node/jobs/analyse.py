@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from ai.analyser import Analyser
 from ai.catalogue import Catalogue, Lineup
-from ai.errors import InputError, SkipClip
+from ai.errors import InputError, SkipClip, raise_disk_fault
 from ai.findings import not_evaluated
 from ai.header import Header, read_header
 from ai.input_spec import InputSpec
@@ -64,7 +64,7 @@ def screen_clip(config: Config, archive: Archive, sop_uid: str) -> None:
         screening = _decode_in_full(header, Screening.model_validate(instance.screening))
     else:
         catalogue = load_catalogue(config, archive, route_for(config, study))
-        screening = _analyser(config, catalogue).screen(header)
+        screening = analyser_for(config, catalogue).screen(header)
     with archive.writing() as session:
         studies.record_screening(session, sop_uid, screening.model_dump(mode="json"))
 
@@ -91,7 +91,7 @@ def analyse_study(config: Config, archive: Archive, study_id: int) -> Analysed:
         analysis = StudyAnalysis.model_validate(stored.result)
     else:
         screenings = {i.sop_uid: Screening.model_validate(i.screening) for i in instances if i.screening}
-        analyser = _analyser(config, catalogue)
+        analyser = analyser_for(config, _Speaking(catalogue.bundles, catalogue.approvals))
         analysis = _analyse(analyser, study.study_uid, instances, headers, screenings, corrections)
         _require_sound_files(archive, instances, analysis)
         guessed = guesses(study_id, analysis, screenings, catalogue)
@@ -152,7 +152,7 @@ def _decode_in_full(header: Header, screening: Screening) -> Screening:
     try:
         load_loop(header).pixels(InputSpec(size=32))
     except SkipClip as reason:
-        _raise_disk_fault(reason)
+        raise_disk_fault(reason, header.path)
         return Screening(skipped=str(reason))
     return screening
 
@@ -166,13 +166,8 @@ def header_of(archive: Archive, copy: Copy) -> Header | None:
     try:
         return read_header(path)
     except InputError as error:
-        _raise_disk_fault(error)
+        raise_disk_fault(error, path)
         return None
-
-
-def _raise_disk_fault(error: Exception) -> None:
-    if isinstance(cause := error.__cause__, OSError) and cause.errno:
-        raise cause from None
 
 
 def _require_sound_files(archive: Archive, instances: Sequence[Instance], analysis: StudyAnalysis) -> None:
@@ -187,10 +182,6 @@ def _require_sound_files(archive: Archive, instances: Sequence[Instance], analys
 
 def _damage(copy: Copy) -> StorageError:
     return StorageError(f"{copy.path} is damaged. Send or import that instance again, or restore the file.")
-
-
-def _analyser(config: Config, catalogue: Catalogue) -> Analyser:
-    return analyser_for(config, _Speaking(catalogue.bundles, catalogue.approvals))
 
 
 def analyser_for(config: Config, catalogue: Catalogue) -> Analyser:

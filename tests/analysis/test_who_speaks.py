@@ -109,7 +109,7 @@ def test_a_model_in_shadow_changes_no_report(study, site, tmp_path):
     assert [finding.model for finding in with_shadow.shadow_findings] == ["site-regurgitation"]
 
 
-def as_the_node_does(analyser, headers):
+def after_screening(analyser, headers):
     return analyser.analyse(headers, {header.sop_uid: analyser.screen(header) for header in headers})
 
 
@@ -121,7 +121,7 @@ def test_a_broken_model_in_shadow_holds_up_no_report(study, site, tmp_path, desi
     expected = analyser(tmp_path / "models", site).analyse(headers)
     logits = [float("nan")] * len(design.get("classes", "1"))
     constant_model(tmp_path / "models/broken", logits, trained_on="clinical", **design)
-    analysis = as_the_node_does(analyser(tmp_path / "models", site), headers)
+    analysis = after_screening(analyser(tmp_path / "models", site), headers)
     assert analysis.model_copy(update={"shadow_findings": ()}) == expected
     assert "broken gives no finite score" in analysis.shadow_findings[2].reason
 
@@ -140,7 +140,7 @@ def test_a_broken_frame_that_only_a_model_in_shadow_needs_costs_the_report_no_cl
     new = constant_model(tmp_path / "models/new", [1, 0], classes=["a4c", "plax"], trained_on="clinical")
     edit_manifest(new.folder, input=new.manifest.input.model_dump() | {"stride": 5})
     with_shadow = analyser(tmp_path / "models", site)
-    for analysis in (with_shadow.analyse(headers), as_the_node_does(with_shadow, headers)):
+    for analysis in (with_shadow.analyse(headers), after_screening(with_shadow, headers)):
         assert (analysis.clips, analysis.findings) == (expected.clips, expected.findings)
 
 
