@@ -11,7 +11,7 @@ from node.cluster.capacity import capacity
 from node.config import Config
 from node.jobs.lanes import Lane, analysis_lanes, delivery_lanes
 from node.jobs.scheduler import Scheduler
-from node.jobs.workers import CRASHED, KILLED, TIMED_OUT
+from node.jobs.workers import CRASHED, ENDS_SHADOW, KILLED, TIMED_OUT
 from storage import jobs
 from storage.archive import Archive
 from storage.tables import Job, JobKind
@@ -45,6 +45,7 @@ def attend(
 def _jobs_left(config: Config, archive: Archive, study_ids: Collection[int]) -> int:
     second_chance = or_(
         and_(Job.kind == JobKind.SCREEN, Job.error.in_((CRASHED, TIMED_OUT))),
+        and_(Job.kind == JobKind.SHADOW, Job.error.in_(ENDS_SHADOW)),
         and_(Job.error == KILLED, Job.failures == 1),
     )
     has_a_lane = or_(Job.kind != JobKind.DELIVER, Job.target.in_(config.destinations))

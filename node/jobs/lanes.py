@@ -1,5 +1,6 @@
 """The kinds of thread that take jobs: one for each worker process, and one for each peer."""
 
+import threading
 from datetime import datetime
 from typing import Protocol
 
@@ -11,7 +12,7 @@ from node.child import ChildLost
 from node.config import Config
 from node.errors import UsageError
 from node.jobs.deliver import deliver
-from node.jobs.workers import CRASHED, KILLED, LOST, TIMED_OUT, WorkerLost, worker_process
+from node.jobs.workers import CRASHED, KILLED, KILLED_TWICE, LOST, TIMED_OUT, WorkerLost, worker_process
 from node.logs import describe
 from storage import deliveries, jobs, studies
 from storage.archive import Archive
@@ -20,6 +21,7 @@ from storage.tables import Job, JobKind, Priority, now
 
 # The jobs that a report waits for. Given the kinds themselves, SQLite would sort a whole backlog to find one.
 REPORTING = Job.kind.not_in((JobKind.DELIVER, JobKind.SHADOW))
+SHADOW_IDLE_SECONDS = 600
 
 
 class Lane(Protocol):
@@ -93,8 +95,36 @@ class AnalysisLane:
 class ShadowLane(AnalysisLane):
     """With a process of its own, a model in shadow that hangs holds up no report."""
 
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self._config = config
+        self._running = threading.Lock()
+        self._idle: threading.Timer | None = None
+
     def wanted(self, session: Session) -> ColumnElement[bool]:
         return Job.kind == JobKind.SHADOW
+
+    def run(self, claim: Claim) -> datetime | None:
+        with self._running:
+            if self._idle:
+                self._idle.cancel()
+            try:
+                return super().run(claim)
+            finally:
+                self._idle = threading.Timer(SHADOW_IDLE_SECONDS, self._end_process)
+                self._idle.daemon = True
+                self._idle.start()
+
+    def fail(self, session: Session, claim: Claim, error: Exception) -> None:
+        if describe(error) == claim.last_error == KILLED:
+            error = WorkerLost(KILLED_TWICE)  # or each study would use up the machine's memory, for ever
+        super().fail(session, claim, error)
+
+    def _end_process(self) -> None:
+        """Or it would hold a second copy of the models long after they were approved or removed."""
+        with self._running:
+            self._worker.close()
+            self._worker = worker_process(self._config)
 
 
 class DeliveryLane:

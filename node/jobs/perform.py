@@ -7,7 +7,7 @@ from node.config import Config
 from node.jobs.analyse import analyse_study, screen_clip
 from node.jobs.report import settle_study
 from node.jobs.shadow import analyse_in_shadow
-from node.jobs.workers import CRASHED, TIMED_OUT
+from node.jobs.workers import ENDS_SHADOW
 from storage.archive import Archive
 from storage.clock import Watch
 from storage.jobs import Claim
@@ -24,7 +24,7 @@ def perform(config: Config, archive: Archive, claim: Claim) -> datetime | None:
     if claim.kind is JobKind.SCREEN:
         screen_clip(config, archive, claim.target)
     else:
-        lost = claim.last_error if claim.last_error in (CRASHED, TIMED_OUT) else None
+        lost = claim.last_error if claim.last_error in ENDS_SHADOW else None
         analyse_in_shadow(config, archive, claim.study_id, lost=lost)
     return None
 

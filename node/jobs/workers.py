@@ -16,11 +16,14 @@ from storage.jobs import Claim
 
 LOST = "its worker process {}"
 CRASHED, TIMED_OUT, KILLED = map(LOST.format, (child.CRASHED, child.TIMED_OUT, child.KILLED))
+KILLED_TWICE = f"{KILLED}, twice"
+# After one of these, the models in shadow get no other try at a study.
+ENDS_SHADOW = (CRASHED, TIMED_OUT, KILLED_TWICE)
 NICENESS = 5  # receiving and serving come first when the cores are short
 
 
 class WorkerLost(RetryLater):
-    """The message is CRASHED, TIMED_OUT or KILLED."""
+    """The message is one of the fates above."""
 
 
 def worker_process(config: Config) -> child.Child:
