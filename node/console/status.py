@@ -16,6 +16,7 @@ from node.console.words import counted
 from node.dimse.contexts import VERIFICATION
 from node.dimse.sender import call, check_status
 from node.errors import RetryLater
+from node.ingest import quota_of
 from node.web.access import require
 from node.web.site import audit, caller_of, site_of
 from storage.audit import Action
@@ -48,7 +49,7 @@ def status_page(request: Request) -> Response:
         "status.html",
         health=health,
         running=running,
-        problems=list(_problems(health, running)),
+        problems=list(_problems(health, running, quota_of(site.config).free_bytes)),
         delivered=delivered,
         echoes=memory_of(request).echoes,
         refusals=[(refusal, advise(site.config, refusal)) for refusal in refusals],
@@ -74,7 +75,7 @@ def echo(request: Request, form: Form) -> Response:
     return redirect(request, "status")
 
 
-def _problems(health: Health, running: Capacity) -> Iterator[tuple[str, str | None]]:
+def _problems(health: Health, running: Capacity, reserved_bytes: int) -> Iterator[tuple[str, str | None]]:
     """Each in words, with the page that shows it."""
     if running.broker_fault:
         yield f"Nothing is being analysed, since {running.broker_fault}", None
@@ -83,7 +84,9 @@ def _problems(health: Health, running: Capacity) -> Iterator[tuple[str, str | No
     for only, count in health.troubles.items():
         if count:
             yield f"{counted(count, 'study', 'studies')} {TROUBLES[only]}", link("./", only=only)
-    if health.free_bytes < min(LOW_DISK_SHARE * health.disk_bytes, LOW_DISK_BYTES):
+    if health.disk_bytes and health.free_bytes <= reserved_bytes:
+        yield "Nothing is being stored, since the disk is down to limits.free_megabytes", None
+    elif health.free_bytes < min(LOW_DISK_SHARE * health.disk_bytes, LOW_DISK_BYTES):
         yield "The disk is nearly full", None
     lag = max(queue.lag_seconds for queue in health.queues.values())
     if lag > LATE_SECONDS:

@@ -4,6 +4,7 @@ import html
 import os
 import re
 from datetime import date
+from types import SimpleNamespace
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -27,6 +28,21 @@ from tests.peers import LOOPBACK, Node, Pacs, free_port, listening
 def text_of(response):
     assert response.status_code == 200, response.text
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", response.text)).split())
+
+
+def test_a_node_that_refuses_objects_for_lack_of_room_is_not_called_well(idle, admin, tmp_path):
+    assert "Nothing is being stored" not in text_of(admin.get("/status"))
+    with visit(Node(tmp_path / "full", limits={"free_megabytes": 1 << 30}), "read") as reader:
+        page = text_of(reader.get("/status"))
+    assert "Nothing is being stored, since the disk is down to limits.free_megabytes" in page
+    assert "is well" not in page
+
+
+def test_the_status_opens_on_a_file_system_that_states_no_size(admin, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(total=0, free=0))
+    page = text_of(admin.get("/status"))
+    assert "states no size" in page
+    assert "Nothing is being stored" not in page
 
 
 def test_the_status_and_the_metrics_tell_of_trouble_and_name_no_patient(idle, admin):
