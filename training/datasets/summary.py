@@ -55,8 +55,8 @@ class Summary(Record):
             yield "Clips by view: " + ", ".join(f"{view} {count}" for view, count in self.views.items())
         if self.clips_without_view:
             yield (
-                f"Clips without a view: {self.clips_without_view}. No installed view model applies to them: "
-                "give their views with --views, or a clinical view model with --models."
+                f"Clips without a view: {self.clips_without_view}. No installed view model applies to them, "
+                "or it was too unsure. Give their views with --views, or a clinical view model with --models."
             )
         yield ""
         yield "Labelled studies with all of a task's views, split 70/15/15 (positives in brackets):"
