@@ -82,6 +82,14 @@ def evaluate(
                 typer.echo(
                     f"{bundle.manifest.name}: the threshold is now {bundle.manifest.threshold:.4g}", err=True
                 )
+            elif set_threshold:
+                for task in bundle.manifest.pooled:
+                    typer.echo(
+                        f"{bundle.manifest.name} ({task}): the threshold stays at "
+                        f"{bundle.manifest.threshold_of(task):.4g}, since the dev split lacks "
+                        "positive or negative studies",
+                        err=True,
+                    )
         if set_threshold and any(bundle.manifest.trained_on == "clinical" for bundle in bundles):
             typer.echo(
                 "A model whose threshold changed is in shadow until `echonode models approve`.", err=True

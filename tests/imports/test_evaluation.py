@@ -60,7 +60,10 @@ def evaluate(*arguments):
 
 def test_evaluation_sets_each_threshold_and_scores_as_serving_does(site, hollow, passes, tmp_path):
     folder = hollow("phantom").folder
-    evaluate(site / "dataset", "--models", folder, "--set-threshold", "--split", "all", "--out", tmp_path)
+    options = ("--models", folder, "--set-threshold", "--split", "all", "--out", tmp_path)
+    said = evaluate(site / "dataset", *options).stderr
+    assert "panecho (diastolic): the threshold stays at 0.5" in said
+    assert said.count("stays at") == 1
     assert len(passes) == len(set(passes)) > 8
     manifest = Bundle.open(folder).manifest
     assert (manifest.name, set(manifest.thresholds)) == ("panecho", {"ventricular", "regurgitation"})
