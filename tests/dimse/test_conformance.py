@@ -6,6 +6,7 @@ from typing import get_args
 
 from pydicom import uid
 from pydicom.uid import UID
+from starlette.routing import Route
 
 from node.config import Config, load_config
 from node.dimse import contexts
@@ -78,7 +79,9 @@ def test_dicomweb_resources(tmp_path):
         return re.sub(r"\{.*?\}", "{}", path)
 
     with Archive(tmp_path) as archive:
-        paths = create_app(Config.model_construct(), archive).openapi()["paths"]
+        app = create_app(Config.model_construct(), archive)
+    plain = {route.path: route.methods - {"HEAD"} for route in app.routes if type(route) is Route}
+    paths = app.openapi()["paths"] | plain  # the schema has only FastAPI's own routes
     served = {
         (method.upper(), re.sub(r"\{.*?\}", "{}", path.removeprefix(site.DICOMWEB)))
         for path, methods in paths.items()
