@@ -63,12 +63,12 @@ def test_memory_threads_and_handles_stay_flat(tmp_path, pacs):
             (worker,) = node.worker_pids()
             return worker, {"listener": usage(node.process.pid), "worker": usage(worker)}
 
-        (worker, start), (same_worker, end) = usage_after(WARM_UP), usage_after(STUDIES)
+        workers, readings = zip(
+            usage_after(WARM_UP), *(usage_after(STUDIES // 4) for _ in range(4)), strict=True
+        )
         figures = ledger.check()
-    changes = {(who, what): (start[who][what], end[who][what]) for who in start for what in LEEWAY}
-    in_words = {
-        ", ".join(key): f"{first} at the start, {last} at the end" for key, (first, last) in changes.items()
-    }
+    series = {(who, what): [each[who][what] for each in readings] for who in readings[0] for what in LEEWAY}
+    in_words = {f"{who}, {what} at each quarter": values for (who, what), values in series.items()}
     show(f"{STUDIES} studies in a row, after {WARM_UP} to warm up", figures | in_words)
-    assert same_worker == worker
-    assert not {key: pair for key, pair in changes.items() if pair[1] - pair[0] > LEEWAY[key[1]]}
+    assert len(set(workers)) == 1
+    assert not {key: values for key, values in series.items() if values[-1] - values[0] > LEEWAY[key[1]]}
