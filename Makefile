@@ -16,7 +16,9 @@ $(READY): setup.cfg constraints.txt
 demo: $(READY)
 	$(ECHONODE) demo
 
+# Compiled first: the tests start hundreds of processes, and some machines set PYTHONDONTWRITEBYTECODE.
 test: $(READY)
+	$(BIN)/python -m compileall -q ai alembic node storage training
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # The fault suite at its full size. It prints the figures of docs/reliability.md.

@@ -1,6 +1,5 @@
 """A data folder: its files, its index, and transactions on the index."""
 
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -13,7 +12,7 @@ from sqlalchemy.orm import Session
 
 from storage import engines, pairing, schema
 from storage.errors import StorageError
-from storage.files import FileStore, make_folder
+from storage.files import FileStore, make_folder, require_owner
 from storage.layout import has_objects
 from storage.pairing import INDEX_NAME, MARK_NAME
 from storage.prepared import Prepared
@@ -28,7 +27,8 @@ class Archive:
         self.folder = folder
         self.is_postgresql = database_url is not None
         make_folder(folder)
-        _require_owner(folder)
+        for name in (INDEX_NAME, MARK_NAME):
+            require_owner(folder, name)
         if database_url is None:
             pairing.require_unpaired(folder)
             # SQLite gives its journal files the mode of this one.
@@ -123,10 +123,3 @@ class Archive:
             f"cannot use the index in {self.folder}: {reason}. "
             "Check the disk, and that no other program holds the file."
         )
-
-
-def _require_owner(folder: Path) -> None:
-    """Even root is refused: the node could not read the files that root would write."""
-    for index in (folder / INDEX_NAME, folder / MARK_NAME):
-        if index.exists() and (owner := index.stat().st_uid) != os.geteuid():
-            raise StorageError(f"{folder} belongs to user {owner}. Run echonode as that user.")

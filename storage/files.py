@@ -200,6 +200,18 @@ def make_folder(path: Path) -> None:
         sync_folder(path.parent)
 
 
+def require_owner(folder: Path, name: str) -> None:
+    """Of that entry, if it exists. Even root is refused: the node could not read what root would write."""
+    try:
+        owner = (folder / name).stat().st_uid
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except PermissionError:
+        owner = folder.stat().st_uid
+    if owner != os.geteuid():
+        raise StorageError(f"{folder} belongs to user {owner}. Run echonode as that user.")
+
+
 def write_durably(path: Path, content: bytes) -> None:
     """After a power cut, the file is whole or absent."""
     with Spool(path.parent, content) as spool:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 from storage.errors import StorageError
-from storage.files import make_folder
+from storage.files import make_folder, require_owner
 
 NODE_LOCK, LOCKS = "node.lock", "locks"
 # Long enough to outlast a command that is only asking whether a node runs.
@@ -35,7 +35,7 @@ def node_lock(folder: Path) -> Iterator[None]:
     with _open(folder / NODE_LOCK) as file:
         if not _take(file, fcntl.LOCK_EX, WAIT_SECONDS):
             raise StorageError(
-                f"another node is running on {folder}. Stop it, or give this one its own node.data_dir."
+                f"another node is running on {folder}. Stop it first. Two nodes need a node.data_dir each."
             )
         yield
 
@@ -51,9 +51,7 @@ def member_lock(folder: Path, role: Literal["listener", "worker"], count: int = 
                 f"a node without cluster.broker_url, or a command that needs the folder to itself, "
                 f"is running on {folder}. Stop it first."
             )
-        if (owner := os.fstat(shared.fileno()).st_uid) != os.geteuid():
-            # Or root would leave a folder of locks that the node's own user cannot enter.
-            raise StorageError(f"{folder} belongs to user {owner}. Run echonode as that user.")
+        require_owner(folder, NODE_LOCK)
         with _open(draft) as own:
             fcntl.flock(own, fcntl.LOCK_EX)
             draft.rename(path)  # only now, or it could be taken for a dead member's

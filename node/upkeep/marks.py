@@ -1,10 +1,10 @@
 """The files that say what a data folder is in the middle of, and what a command requires of one."""
 
-import os
 from pathlib import Path
 
 from node.config import Config
 from storage.errors import StorageError
+from storage.files import require_owner
 from storage.layout import OBJECTS
 
 REBUILDING = "rebuilding"
@@ -19,12 +19,12 @@ def index_url(config: Config) -> str | None:
 
 def require_data_folder(folder: Path) -> None:
     """Opening an archive would make a new one, which would pass every check."""
+    require_owner(folder, OBJECTS)
     if not (folder / OBJECTS).is_dir():
         raise StorageError(f"there is no archive in {folder}. Check the path, and that it is mounted.")
-    if (owner := (folder / OBJECTS).stat().st_uid) != os.geteuid():
-        raise StorageError(f"{folder} belongs to user {owner}. Run echonode as that user.")
 
 
 def require_whole_index(folder: Path) -> None:
+    require_owner(folder, REBUILDING)
     if (folder / REBUILDING).exists():
         raise StorageError(f"the index of {folder} is half rebuilt. Run `echonode verify --rebuild` again.")

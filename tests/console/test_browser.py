@@ -174,6 +174,8 @@ def test_labels_from_the_keyboard_and_reviews_reach_a_dataset_and_no_pacs(study,
     with node.archive.writing() as session:
         label_clip(session, node.rows(Study, study_uid=uid)[0].id, first, None, "tissue", "token:earlier")
     page.goto("/label")
+    urls = page.locator("figure").evaluate_all("all => all.map(each => each.dataset.url)")
+    press(page, "ArrowRight " * [url.split("/")[-1] for url in urls].index(first))
     for keys, left in (("4", ("a4c", "tissue")), ("ArrowLeft g 2", ("a2c", "grey"))):
         press(page, keys)
         node.until(lambda left=left: stored_label(node, first) == left)
@@ -231,18 +233,17 @@ def test_an_imported_study_is_corrected_but_sent_only_on_request(node, pacs, ech
         assert refused.status_code == 404
 
 
-def test_analyse_now_ends_the_quiet_period(node, pacs):
+def test_analyse_now_ends_the_quiet_period(pacs, tmp_path):
     dataset = clip()
     uid = dataset.StudyInstanceUID
-    node.send(dataset)
-    node.reaches(uid, "delivered")
-    node.pass_time(-3600)
-    with visit(node, "write") as writer:
-        writer.submit(f"/studies/{uid}/clips/{dataset.SOPInstanceUID}/correct", mode="flow")
+    with (
+        Node(tmp_path, pacs.settings, studies={"quiet_seconds": 3600}) as node,
+        visit(node, "write") as writer,
+    ):
+        node.send(dataset)
         assert "may not be over" in writer.get(f"/studies/{uid}").text
         writer.submit(f"/studies/{uid}/analyse")
-    node.reaches(uid, "delivered", reports=2)
-    node.pass_time(3600)
+        node.reaches(uid, "delivered", reports=1)
 
 
 def test_downloads_and_previews_are_the_studys_own(study, node):
