@@ -17,8 +17,8 @@ TWICE = Target("at least", 2)
 AS_STORED = 'multipart/related; type="application/octet-stream"; transfer-syntax=*'
 RECEIVING = (
     "Both sync to disk, and have the same sender on the same cores: storescu with 128 kB PDUs and "
-    "TCP_NODELAY, or one STOW-RS request. echonode's workers screen the clips meanwhile, as by default; "
-    "they are idle in Orthanc's turn. Peak memory is the listener's."
+    "TCP_NODELAY, or one STOW-RS request. echonode has its default settings, so screening starts once the "
+    "sender pauses; its workers are idle in Orthanc's turn. Peak memory is the listener's."
 )
 SERVING = "Each round asks for a series that neither side has served before, on one connection."
 
