@@ -202,6 +202,7 @@ def run_out_of_memory():
 )
 def test_a_run_that_is_cut_short_fails_and_says_why(cohort, tmp_path, monkeypatch, event, message):
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
     monkeypatch.setattr(Learner, "on_train_batch_start", lambda *_: event())
     try:
         with pytest.raises(InputError, match=message):
